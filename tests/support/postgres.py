@@ -1,0 +1,98 @@
+"""A throwaway PostgreSQL server on loopback, for tests and benchmarks."""
+
+import itertools
+import os
+import shutil
+import socket
+import subprocess
+import tempfile
+from contextlib import contextmanager
+from pathlib import Path
+
+import psycopg
+
+# PostgreSQL refuses to run as root.
+SERVER_USER = "nobody" if hasattr(os, "geteuid") and os.geteuid() == 0 else None
+
+
+def find_programs():
+    """Return the folder that holds `initdb`, or None. IFCURRENT_PG_BIN picks a version."""
+    if chosen := os.environ.get("IFCURRENT_PG_BIN"):
+        return Path(chosen)
+    found = [
+        *sorted(Path("/usr/lib/postgresql").glob("*/bin/initdb"), reverse=True),
+        *Path(__file__).parents[2].glob(".venv/postgresql/bin/initdb"),
+        *map(Path, filter(None, [shutil.which("initdb")])),
+    ]
+    return found[0].resolve().parent if found else None
+
+
+def free_port():
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return probe.getsockname()[1]
+
+
+class Postgres:
+    """Use as a context manager. `durable` leaves fsync on, as benchmarks need."""
+
+    def __init__(self, *, durable=False):
+        self.programs = find_programs()
+        if self.programs is None:
+            raise RuntimeError("PostgreSQL is not installed. `python run.py test` installs it.")
+        self.durable = durable
+        self.port = free_port()
+        self._numbers = itertools.count(1)
+
+    def __enter__(self):
+        self.folder = Path(tempfile.mkdtemp(prefix="ifcurrent-pg-"))
+        if SERVER_USER:
+            shutil.chown(self.folder, SERVER_USER)
+        self._run("initdb", "-D", "data", "-U", "postgres", "-A", "trust", "-E", "UTF8", "-N")
+        with (self.folder / "data/postgresql.conf").open("a") as conf:
+            conf.write(
+                f"port = {self.port}\nlisten_addresses = '127.0.0.1'\n"
+                f"unix_socket_directories = ''\nfsync = {self.durable}\nmax_connections = 200\n"
+            )
+        self.start()
+        return self
+
+    def __exit__(self, *exc_info):
+        try:
+            self.stop()
+        finally:
+            shutil.rmtree(self.folder)
+
+    def start(self):
+        self._run("pg_ctl", "start", "-D", "data", "-l", "log", "-w")
+
+    def stop(self):
+        """Stop as a crash would: no checkpoint, and no goodbye to clients."""
+        self._run("pg_ctl", "stop", "-D", "data", "-m", "immediate", "-w")
+
+    @contextmanager
+    def database(self):
+        """Yield the SQLAlchemy URL of a new, empty database."""
+        name = f"test_{next(self._numbers)}"
+        self._administer(f"CREATE DATABASE {name}")
+        try:
+            yield f"postgresql+psycopg://postgres@127.0.0.1:{self.port}/{name}"
+        finally:
+            self._administer(f"DROP DATABASE {name} WITH (FORCE)")
+
+    def _administer(self, statement):
+        address = f"postgresql://postgres@127.0.0.1:{self.port}/postgres"
+        with psycopg.connect(address, autocommit=True) as connection:
+            connection.execute(statement)
+
+    def _run(self, program, *arguments):
+        done = subprocess.run(
+            [self.programs / program, *arguments],
+            cwd=self.folder,
+            user=SERVER_USER,
+            env={**os.environ, "LC_ALL": "C"},
+            capture_output=True,
+            text=True,
+        )
+        if done.returncode:
+            raise RuntimeError(f"{program} failed:\n{done.stdout}{done.stderr}")
