@@ -1,0 +1,1 @@
+"""What the products share: database, accounts and the frame of their pages."""

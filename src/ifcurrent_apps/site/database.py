@@ -1,0 +1,128 @@
+"""From a `--db` URL to a migrated database, on SQLite or PostgreSQL."""
+
+import sqlite3
+import time
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import UTC, datetime
+
+import sqlalchemy as sa
+
+from ifcurrent_apps.site.errors import Invalid
+
+BUSY_SECONDS = 15
+_EXAMPLES = "Write sqlite:///file.db or postgresql://user@host/database."
+_POOL = {"pool_size": 10, "max_overflow": 40}  # a connection for each thread of the web server
+
+# Constraints need names of our choosing, or a later migration could not refer to them.
+NAMING = {
+    "pk": "pk_%(table_name)s",
+    "fk": "fk_%(table_name)s_%(column_0_N_name)s",
+    "uq": "uq_%(table_name)s_%(column_0_N_name)s",
+    "ix": "ix_%(table_name)s_%(column_0_N_name)s",
+}
+
+
+class UtcDateTime(sa.TypeDecorator[datetime]):
+    """An instant: takes a datetime in any zone, gives it back in UTC, and refuses a naive one."""
+
+    impl = sa.DateTime(timezone=True)
+    cache_ok = True
+
+    def process_bind_param(self, value: datetime | None, dialect: sa.Dialect) -> datetime | None:
+        if value is None:
+            return None
+        if value.utcoffset() is None:
+            raise ValueError("A datetime needs a time zone to be stored as an instant.")
+        return value.astimezone(UTC)
+
+    def process_result_value(self, value: datetime | None, dialect: sa.Dialect) -> datetime | None:
+        if value is None:
+            return None
+        return value.astimezone(UTC) if value.tzinfo else value.replace(tzinfo=UTC)
+
+
+def make_engine(url: str) -> sa.Engine:
+    """Make the engine for a URL that a person typed. Nothing is opened until it is used."""
+    try:
+        address = sa.make_url(url)
+    except (sa.exc.ArgumentError, ValueError):
+        # The text is not repeated, as it may hold a password.
+        raise Invalid(f"That is not a database URL. {_EXAMPLES}", field="--db") from None
+    match address.drivername:
+        case "sqlite" | "sqlite+pysqlite":
+            return _sqlite_engine(address)
+        case "postgres" | "postgresql" | "postgresql+psycopg":
+            return _postgres_engine(address)
+        case other:
+            raise Invalid(f"{other}:// is not supported. {_EXAMPLES}", field="--db")
+
+
+@contextmanager
+def exclusive(engine: sa.Engine, name: str) -> Iterator[sa.Connection]:
+    """A transaction that waits for every other one of this name: for rare check-then-writes."""
+    with engine.begin() as tx:
+        lock(tx, name)
+        yield tx
+
+
+def lock(tx: sa.Connection, name: str) -> None:
+    """Hold `name` until the transaction ends. On SQLite that is the one write lock."""
+    if tx.dialect.name == "postgresql":
+        tx.execute(sa.select(sa.func.pg_advisory_xact_lock(zlib.crc32(name.encode()))))
+    elif not getattr(tx.connection.dbapi_connection, "in_transaction", False):
+        tx.exec_driver_sql("BEGIN IMMEDIATE")
+
+
+def trouble(error: sa.exc.DBAPIError) -> str | None:
+    """The cause, if the database is at fault (away, locked, full, damaged) and not our SQL."""
+    code = getattr(error.orig, "sqlite_errorcode", None)
+    if code is not None:
+        ours = code & 0xFF in (sqlite3.SQLITE_ERROR, sqlite3.SQLITE_CONSTRAINT)
+    else:
+        denied = getattr(error.orig, "sqlstate", None) in ("42501", "25006")  # no grant; a replica
+        ours = not (denied or isinstance(error, sa.exc.OperationalError))
+    return None if ours else str(error.orig).partition("\n")[0]
+
+
+def _sqlite_engine(address: sa.URL) -> sa.Engine:
+    if address.host or address.database in (None, "", ":memory:"):
+        raise Invalid("SQLite needs a file, after three slashes: sqlite:///file.db.", field="--db")
+    engine = sa.create_engine(
+        address, connect_args={"timeout": BUSY_SECONDS}, hide_parameters=True, **_POOL
+    )
+    sa.event.listen(engine, "connect", _prepare_sqlite)
+    return engine
+
+
+def _prepare_sqlite(connection: sqlite3.Connection, _record: object) -> None:
+    connection.execute("PRAGMA foreign_keys = ON")
+    # When two processes switch a new file to WAL, one is refused at once, busy timeout or not.
+    deadline = time.monotonic() + BUSY_SECONDS
+    while True:
+        try:
+            connection.execute("PRAGMA journal_mode = WAL")
+            return
+        except sqlite3.OperationalError as error:
+            if error.sqlite_errorcode != sqlite3.SQLITE_BUSY or time.monotonic() > deadline:
+                raise
+            time.sleep(0.01)
+
+
+def _postgres_engine(address: sa.URL) -> sa.Engine:
+    address = address.set(
+        drivername="postgresql+psycopg", query={"connect_timeout": "10", **address.query}
+    )
+    try:
+        return sa.create_engine(
+            address,
+            isolation_level="READ COMMITTED",  # after `lock`, reads must see the last holder's work
+            pool_pre_ping=True,
+            hide_parameters=True,
+            **_POOL,
+        )
+    except ImportError:
+        raise Invalid(
+            "PostgreSQL needs its driver: pip install 'ifcurrent[postgres]'.", field="--db"
+        ) from None

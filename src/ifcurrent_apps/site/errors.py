@@ -1,0 +1,55 @@
+"""What a feature raises when it refuses. The command line and the web frame translate it.
+
+A message is shown to the person as it stands: say what was wrong, where, and what to do.
+"""
+
+
+class Refusal(Exception):
+    """An expected failure, as opposed to a bug. `code` is for programs, the message for people."""
+
+    code = "REFUSED"
+
+
+class Invalid(Refusal):
+    """The input makes no sense, whatever the database holds."""
+
+    code = "INVALID"
+
+    def __init__(self, message: str, *, field: str | None = None) -> None:
+        super().__init__(message)
+        self.field = field
+
+
+class NotFound(Refusal):
+    """There is no such thing, or it belongs to another tenant."""
+
+    code = "NOT_FOUND"
+
+
+class Forbidden(Refusal):
+    """The thing exists, but this person may not do that to it."""
+
+    code = "FORBIDDEN"
+
+
+class Conflict(Refusal):
+    """The request is sound, but the present state rules it out.
+
+    `details` are JSON values that the API adds to its answer.
+    """
+
+    def __init__(self, code: str, message: str, **details: object) -> None:
+        super().__init__(message)
+        self.code = code
+        self.details = details
+
+
+class StaleVersion(Refusal):
+    """An edit was based on a version that has since been replaced."""
+
+    code = "STALE_VERSION"
+
+    def __init__(
+        self, message: str = "Someone changed this meanwhile. Reload it and try again."
+    ) -> None:
+        super().__init__(message)

@@ -1,0 +1,83 @@
+"""Alembic, without env.py or alembic.ini: a package keeps its revisions in `migrations/`."""
+
+from importlib import resources
+from typing import Any
+
+import sqlalchemy as sa
+from alembic.autogenerate import compare_metadata
+from alembic.operations import Operations
+from alembic.runtime.migration import MigrationContext, RevisionStep
+from alembic.script import ScriptDirectory
+
+from ifcurrent_apps.site.database import NAMING, lock
+from ifcurrent_apps.site.errors import Conflict
+
+SITE = "ifcurrent_apps.site"
+
+
+def migrate(engine: sa.Engine, *packages: str) -> None:
+    """Bring the site's tables, then each package's, up to date: all of it or nothing.
+
+    With nothing to do it takes no lock, so every command may call it as it starts.
+    """
+    packages = (SITE, *packages)
+    with engine.connect() as tx:
+        if not any(_pending(tx, package) for package in packages):
+            return
+    with engine.connect() as tx:
+        if tx.dialect.name == "sqlite":
+            _switch_off_cascades(tx)
+        lock(tx, "migrations")
+        for package in packages:
+            _upgrade(tx, package)
+        tx.commit()
+
+
+def differences(engine: sa.Engine, metadata: sa.MetaData) -> list[Any]:
+    """How the database's tables differ from those declared: empty if the migrations are right."""
+
+    def is_declared(name: str | None, kind: str, _parents: object) -> bool:
+        return kind != "table" or name in metadata.tables
+
+    with engine.connect() as tx:
+        context = MigrationContext.configure(tx, opts={"include_name": is_declared})
+        return list(compare_metadata(context, metadata))
+
+
+def _upgrade(tx: sa.Connection, package: str) -> None:
+    steps = _pending(tx, package)
+    context = _context(tx, package, fn=lambda *_: steps)
+    with Operations.context(context):
+        context.run_migrations()
+
+
+def _pending(tx: sa.Connection, package: str) -> list[RevisionStep]:
+    folder = str(resources.files(package) / "migrations")
+    scripts = ScriptDirectory(folder, version_locations=[folder])
+    current = _context(tx, package).get_current_revision()
+    if current and current not in {script.revision for script in scripts.walk_revisions()}:
+        raise Conflict(
+            "DATABASE_TOO_NEW",
+            f"A newer version of this program wrote the database (revision {current}). "
+            "Upgrade the program.",
+        )
+    newest_first = list(scripts.iterate_revisions("head", current))
+    return [RevisionStep(scripts.revision_map, script, True) for script in reversed(newest_first)]
+
+
+def _context(tx: sa.Connection, package: str, **options: object) -> MigrationContext:
+    return MigrationContext.configure(
+        tx,
+        opts={
+            "version_table": f"{package.rpartition('.')[2]}_schema_version",
+            "target_metadata": sa.MetaData(naming_convention=NAMING),
+            "transactional_ddl": True,
+            **options,
+        },
+    )
+
+
+def _switch_off_cascades(tx: sa.Connection) -> None:
+    """SQLite alters a table by copying and dropping it, which would delete the rows under it."""
+    tx.detach()  # closed afterwards, so that the pool never lends a connection in this state
+    tx.exec_driver_sql("PRAGMA foreign_keys = OFF")
