@@ -11,20 +11,17 @@ from pathlib import Path
 
 import psycopg
 
+from tests.support.programs import require
+
 # PostgreSQL refuses to run as root.
 SERVER_USER = "nobody" if hasattr(os, "geteuid") and os.geteuid() == 0 else None
 
 
 def find_programs():
-    """Return the folder that holds `initdb`, or None. IFCURRENT_PG_BIN picks a version."""
+    """Return the folder that holds `initdb`. IFCURRENT_PG_BIN picks a version."""
     if chosen := os.environ.get("IFCURRENT_PG_BIN"):
-        return Path(chosen)
-    found = [
-        *sorted(Path("/usr/lib/postgresql").glob("*/bin/initdb"), reverse=True),
-        *Path(__file__).parents[2].glob(".venv/postgresql/bin/initdb"),
-        *map(Path, filter(None, [shutil.which("initdb")])),
-    ]
-    return found[0].resolve().parent if found else None
+        return Path(chosen).resolve()
+    return require("initdb").resolve().parent
 
 
 def free_port():
@@ -38,14 +35,21 @@ class Postgres:
 
     def __init__(self, *, durable=False):
         self.programs = find_programs()
-        if self.programs is None:
-            raise RuntimeError("PostgreSQL is not installed. `python run.py test` installs it.")
         self.durable = durable
         self.port = free_port()
         self._numbers = itertools.count(1)
 
     def __enter__(self):
         self.folder = Path(tempfile.mkdtemp(prefix="ifcurrent-pg-"))
+        try:
+            self._create()
+            self.start()
+        except BaseException:
+            shutil.rmtree(self.folder)
+            raise
+        return self
+
+    def _create(self):
         if SERVER_USER:
             shutil.chown(self.folder, SERVER_USER)
         self._run("initdb", "-D", "data", "-U", "postgres", "-A", "trust", "-E", "UTF8", "-N")
@@ -54,8 +58,6 @@ class Postgres:
                 f"port = {self.port}\nlisten_addresses = '127.0.0.1'\n"
                 f"unix_socket_directories = ''\nfsync = {self.durable}\nmax_connections = 200\n"
             )
-        self.start()
-        return self
 
     def __exit__(self, *exc_info):
         try:
@@ -95,4 +97,5 @@ class Postgres:
             text=True,
         )
         if done.returncode:
-            raise RuntimeError(f"{program} failed:\n{done.stdout}{done.stderr}")
+            log = "".join(path.read_text() for path in self.folder.glob("log"))
+            raise RuntimeError(f"{program} failed:\n{done.stdout}{done.stderr}{log[-2000:]}")

@@ -1,0 +1,136 @@
+"""Set up and run this checkout. Needs only Python and pip; Python packages go into .venv.
+
+python run.py demo [arguments]    re-plan a clinic's week while the desk keeps booking
+python run.py test [arguments]    install the servers that the tests use, then run pytest
+"""
+
+from __future__ import annotations
+
+import hashlib
+import os
+import shutil
+import subprocess
+import sys
+import venv
+from pathlib import Path
+from typing import NamedTuple
+
+ROOT = Path(__file__).resolve().parent
+VENV = ROOT / ".venv"
+SCRIPTS = VENV / ("Scripts" if os.name == "nt" else "bin")
+PYTHON = SCRIPTS / "python"
+
+
+class Packages(NamedTuple):
+    debian: str | None
+    conda_forge: str | None
+
+
+# The programs that tests start, and the packages that hold them.
+PROGRAMS = {
+    "chromium": Packages(debian="chromium", conda_forge=None),
+    "initdb": Packages(debian="postgresql", conda_forge="postgresql"),
+    "pgbouncer": Packages(debian="pgbouncer", conda_forge=None),
+}
+
+
+def find(program: str) -> Path | None:
+    """Look on PATH, under .venv, and where Debian keeps its servers."""
+    folders = [
+        *os.get_exec_path(),
+        *VENV.glob("programs/*/bin"),
+        *sorted(Path("/usr/lib/postgresql").glob("*/bin"), reverse=True),
+        "/usr/sbin",
+    ]
+    found = shutil.which(program, path=os.pathsep.join(map(str, folders)))
+    return Path(found) if found else None
+
+
+def advice(program: str) -> str:
+    debian, conda_forge = PROGRAMS[program]
+    ways = [
+        debian and f"`apt-get install {debian}`",
+        conda_forge and f"`conda install -c conda-forge {conda_forge}`",
+        "your system's package manager",
+    ]
+    return f"{program} is missing. Put it on PATH with {' or '.join(filter(None, ways))}."
+
+
+def install(extra: str) -> None:
+    """Install the project into .venv, unless that was done for this very pyproject.toml."""
+    digest = hashlib.sha256(bytes(ROOT) + (ROOT / "pyproject.toml").read_bytes()).hexdigest()
+    receipt = VENV / f"installed-{extra}-{digest[:16]}"
+    if receipt.exists():
+        return
+    say(f"Installing ifcurrent[{extra}] into {VENV}")
+    if not SCRIPTS.exists():
+        venv.create(VENV, symlinks=os.name != "nt")
+    # Debian's Python comes without ensurepip, and then its own pip does the work.
+    has_pip = succeeds(PYTHON, "-m", "ensurepip", quiet=True)
+    pip = [PYTHON, "-m", "pip"] if has_pip else [sys.executable, "-m", "pip", "--python", PYTHON]
+    if not succeeds(*pip, "install", "--quiet", "--editable", f".[{extra}]"):
+        sys.exit("pip could not install the project. Its reason is above.")
+    receipt.touch()
+
+
+def install_programs() -> None:
+    install_from_debian([program for program in PROGRAMS if not find(program)])
+    install_from_conda_forge([program for program in PROGRAMS if not find(program)])
+    for program in PROGRAMS:
+        if not find(program):
+            say(f"{advice(program)} The tests that need it cannot run.")
+
+
+def install_from_debian(programs: list[str]) -> None:
+    packages = [package for program in programs if (package := PROGRAMS[program].debian)]
+    if not packages or not shutil.which("apt-get"):
+        return
+    sudo = [] if os.geteuid() == 0 else ["sudo"]
+    if sudo and not shutil.which("sudo"):
+        return
+    say(f"Installing with apt-get: {', '.join(packages)}")
+    apt = [*sudo, "env", "DEBIAN_FRONTEND=noninteractive", "apt-get", "-qq"]
+    if succeeds(*apt, "update"):
+        for package in packages:  # one by one, so that an unknown name does not stop the rest
+            succeeds(*apt, "install", "--yes", "--no-install-recommends", package)
+
+
+def install_from_conda_forge(programs: list[str]) -> None:
+    conda = next(filter(None, map(shutil.which, ["micromamba", "mamba", "conda"])), None)
+    for program in programs:
+        if conda and (package := PROGRAMS[program].conda_forge):
+            say(f"Installing from conda-forge: {package}")
+            options = ["--yes", "--quiet", "--override-channels", "--channel", "conda-forge"]
+            succeeds(conda, "create", *options, "--prefix", VENV / "programs" / program, package)
+
+
+def succeeds(*command: str | Path, quiet: bool = False) -> bool:
+    return subprocess.run(command, cwd=ROOT, capture_output=quiet).returncode == 0
+
+
+def say(message: str) -> None:
+    print(message, file=sys.stderr, flush=True)
+
+
+def main(arguments: list[str]) -> int:
+    if sys.version_info < (3, 11):  # noqa: UP036 (nothing has checked it before this script runs)
+        sys.exit(f"ifcurrent needs Python 3.11 or newer; this is {sys.version.split()[0]}.")
+    if arguments[:1] == ["demo"]:
+        install("clinic")
+        command = [SCRIPTS / "ifcurrent-clinic", *arguments]
+    elif arguments[:1] == ["test"]:
+        install("dev")
+        install_programs()
+        command = [PYTHON, "-m", "pytest", *arguments[1:]]
+    else:
+        say(__doc__)
+        return 0 if arguments in (["-h"], ["--help"]) else 2
+    path = os.pathsep.join([str(SCRIPTS), *os.get_exec_path()])
+    return subprocess.call(command, cwd=ROOT, env={**os.environ, "PATH": path})
+
+
+if __name__ == "__main__":
+    try:
+        sys.exit(main(sys.argv[1:]))
+    except KeyboardInterrupt:
+        sys.exit(130)

@@ -1,0 +1,16 @@
+"""Programs that tests start. `run.PROGRAMS` lists them, and `python run.py test` installs them."""
+
+import os
+
+import pytest
+
+import run
+
+
+def require(program):
+    """Return the program's path. Without it the test is skipped, or in CI fails."""
+    if found := run.find(program):
+        return found
+    if os.environ.get("CI") == "true":
+        pytest.fail(run.advice(program), pytrace=False)
+    pytest.skip(run.advice(program))
