@@ -1,0 +1,1 @@
+"""Appointments: their states, versions and audit trail."""

@@ -1,0 +1,1 @@
+"""Clinics: their time zone, opening hours and closures."""

@@ -1,0 +1,35 @@
+"""The metadata that every feature's tables join, and the columns that many of them share."""
+
+from sqlalchemy import CheckConstraint, Column, ForeignKey, Integer, MetaData
+from sqlalchemy.schema import SchemaItem
+
+from ifcurrent_apps.site.database import NAMING, UtcDateTime
+
+metadata = MetaData(naming_convention=NAMING)
+
+
+def clinic_id() -> Column[int]:
+    """The key of the clinic scope. Every table that planning reads has it, link tables too."""
+    return Column("clinic_id", ForeignKey("clinics.id"), nullable=False)
+
+
+def period() -> list[SchemaItem]:
+    """A stretch of time that includes its start and excludes its end."""
+    return [
+        Column("starts_at", UtcDateTime, nullable=False),
+        Column("ends_at", UtcDateTime, nullable=False),
+        CheckConstraint("starts_at < ends_at", name="period"),
+    ]
+
+
+def weekly_period() -> list[SchemaItem]:
+    """Part of a weekday (Monday is 0), in minutes on the local clock, so that 24:00 can be said."""
+    return [
+        Column("weekday", Integer, nullable=False),
+        Column("start_minute", Integer, nullable=False),
+        Column("end_minute", Integer, nullable=False),
+        CheckConstraint("weekday BETWEEN 0 AND 6", name="weekday"),
+        CheckConstraint(
+            "0 <= start_minute AND start_minute < end_minute AND end_minute <= 1440", name="period"
+        ),
+    ]

@@ -1,0 +1,1 @@
+"""Patients, who belong to a tenant and may visit any of its clinics."""

@@ -1,0 +1,1 @@
+"""Providers: what they practise, when they work and when they are away."""

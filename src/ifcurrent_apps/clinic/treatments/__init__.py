@@ -1,0 +1,1 @@
+"""Treatments, the equipment they need, and its downtime."""
