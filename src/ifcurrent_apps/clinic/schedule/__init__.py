@@ -1,0 +1,29 @@
+"""A clinic's schedule as plain values, and the hard rules over it."""
+
+from ifcurrent_apps.clinic.schedule.loading import load
+from ifcurrent_apps.clinic.schedule.model import (
+    Appointment,
+    Clinic,
+    Equipment,
+    Provider,
+    Schedule,
+    Shifts,
+)
+from ifcurrent_apps.clinic.schedule.rules import Rule, Rules, Violation
+from ifcurrent_apps.clinic.schedule.spans import Hours, Span, days
+
+__all__ = [
+    "Appointment",
+    "Clinic",
+    "Equipment",
+    "Hours",
+    "Provider",
+    "Rule",
+    "Rules",
+    "Schedule",
+    "Shifts",
+    "Span",
+    "Violation",
+    "days",
+    "load",
+]
