@@ -1,4 +1,5 @@
 from datetime import datetime, timedelta
+from uuid import uuid4
 
 from sqlalchemy import (
     JSON,
@@ -38,7 +39,10 @@ appointments = Table(
     Column("version", Integer, nullable=False, server_default="1"),
     Column("flag", Text),  # why staff must look at a pinned appointment that a disruption hit
     Column("overbooked", Boolean, nullable=False, server_default=false()),
-    Column("external_id", Text),  # what an imported file calls it
+    # What files call it: the id it was imported under, or one that no other database has.
+    Column("external_id", Text, nullable=False, default=lambda: str(uuid4())),
+    Column("import_digest", Text),  # of the row last imported, and the version which that gave
+    Column("import_version", Integer),
     UniqueConstraint("clinic_id", "external_id"),
     Index("ix_appointments_range", "clinic_id", "starts_at"),
     Index("ix_appointments_patient", "patient_id", "starts_at"),

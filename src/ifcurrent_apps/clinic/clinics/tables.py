@@ -43,5 +43,6 @@ closures = Table(
     clinic_id(),
     *period(),
     Column("reason", Text, nullable=False, server_default=""),
+    Column("series", Text),  # the UID of the calendar event that it was imported from
     Index("ix_closures_range", "clinic_id", "ends_at"),
 )

@@ -63,5 +63,6 @@ absences = Table(
     Column("provider_id", ForeignKey("providers.id"), nullable=False),
     *period(),
     Column("reason", Text, nullable=False, server_default=""),
+    Column("series", Text),  # the UID of the calendar event that it was imported from
     Index("ix_absences_range", "clinic_id", "ends_at"),
 )

@@ -1,0 +1,98 @@
+"""From what a clinic's wall clock shows to instants, which are always in UTC."""
+
+from datetime import UTC, date, datetime, time, timedelta
+from difflib import get_close_matches
+from typing import NamedTuple
+from zoneinfo import ZoneInfo, available_timezones
+
+from ifcurrent_apps.site.errors import Invalid
+
+YEARS = range(1900, 2200)
+
+
+class Period(NamedTuple):
+    """Includes its start and excludes its end."""
+
+    start: datetime
+    end: datetime
+
+
+def zone_named(name: str) -> ZoneInfo:
+    known = {zone.casefold(): zone for zone in available_timezones() - {"localtime", "Factory"}}
+    wanted = name.strip().replace(" ", "_").casefold()
+    if wanted in known:
+        return ZoneInfo(known[wanted])
+    by_city = [zone for zone in sorted(known) if zone.endswith(f"/{wanted}")]
+    close = by_city or get_close_matches(wanted, known, n=1, cutoff=0.8)
+    hint = f"Did you mean {known[close[0]]}?" if close else "Use an IANA name such as Europe/Paris."
+    raise Invalid(f"{name!r} is not a known time zone. {hint}")
+
+
+def instant(moment: datetime, zone: ZoneInfo) -> datetime:
+    """The instant that a time stands for. Without an offset it is read on the clinic's clock."""
+    _check_year(moment)
+    if moment.tzinfo is not None:
+        return moment.astimezone(UTC)
+    first, second = moment.replace(tzinfo=zone, fold=0), moment.replace(tzinfo=zone, fold=1)
+    if first.utcoffset() == second.utcoffset():
+        return first.astimezone(UTC)
+    where = f"{moment:%Y-%m-%d %H:%M}"
+    if first.timestamp() > second.timestamp():
+        raise Invalid(f"{where} does not exist in {zone}: the clocks go forward over it.")
+    raise Invalid(
+        f"{where} occurs twice in {zone}, as the clocks go back. "
+        f"Write {first.isoformat()} for the first or {second.isoformat()} for the second."
+    )
+
+
+def parse_instant(text: str, zone: ZoneInfo) -> datetime:
+    try:
+        return instant(datetime.fromisoformat(text), zone)
+    except ValueError:
+        raise Invalid(f"{text!r} is not a date and time such as 2026-03-02T09:30.") from None
+
+
+def whole_days(first: date, last: date, zone: ZoneInfo) -> Period:
+    """Local days, both included. One of them may have 23 or 25 hours, or no 00:00."""
+    _check_year(first)
+    _check_year(last)
+    if last < first:
+        raise Invalid(f"The last day, {last}, is before the first, {first}.")
+    return Period(_midnight(first, zone), _midnight(last + timedelta(days=1), zone))
+
+
+def days_of(period: Period, zone: ZoneInfo) -> tuple[date, date]:
+    """The first and the last local day that a period touches."""
+    return period.start.astimezone(zone).date(), (period.end - _TICK).astimezone(zone).date()
+
+
+def is_whole_days(period: Period, zone: ZoneInfo) -> bool:
+    return period == whole_days(*days_of(period, zone), zone)
+
+
+def describe(period: Period, zone: ZoneInfo) -> str:
+    """A period as the desk would write it."""
+    first, last = days_of(period, zone)
+    if is_whole_days(period, zone):
+        return f"{first}" if first == last else f"{first} to {last}"
+    start, end = period.start.astimezone(zone), period.end.astimezone(zone)
+    until = f"-{end:%H:%M}" if start.date() == end.date() else f" to {end:%Y-%m-%d %H:%M}"
+    return f"{start:%Y-%m-%d %H:%M}{until}"
+
+
+def check_order(period: Period) -> Period:
+    if period.end <= period.start:
+        raise Invalid("The end must be after the start.")
+    return period
+
+
+_TICK = timedelta(microseconds=1)
+
+
+def _midnight(day: date, zone: ZoneInfo) -> datetime:
+    return datetime.combine(day, time(), zone).astimezone(UTC)
+
+
+def _check_year(day: date) -> None:
+    if day.year not in YEARS:
+        raise Invalid(f"The year {day.year} is outside {YEARS[0]} to {YEARS[-1]}.")

@@ -1,0 +1,75 @@
+"""How names are cleaned before they are stored, and matched when someone types one."""
+
+import re
+import unicodedata
+from collections.abc import Sequence
+from difflib import get_close_matches
+from typing import Protocol, TypeVar
+
+from ifcurrent_apps.site.errors import Conflict, Invalid, NotFound
+
+LONGEST_TEXT = 500
+LARGEST_ID = 2**31 - 1
+
+_CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff\u200b\ufeff]")
+
+
+class Named(Protocol):
+    @property
+    def id(self) -> int: ...
+    @property
+    def name(self) -> str: ...
+
+
+N = TypeVar("N", bound=Named)
+
+
+def clean(text: str) -> str:
+    """One line, with single spaces and nothing that a terminal would obey."""
+    line = " ".join(_CONTROL.sub(" ", text).split())
+    if len(line) > LONGEST_TEXT:
+        raise Invalid(f"The text has {len(line):,} characters; the limit is {LONGEST_TEXT}.")
+    return unicodedata.normalize("NFC", line)
+
+
+def required(text: str, what: str) -> str:
+    if line := clean(text):
+        return line
+    raise Invalid(f"The {what} is empty.")
+
+
+def unique(named: Named, existing: Sequence[Named], what: str) -> str:
+    """The cleaned name, if no other of its kind has it."""
+    name = required(named.name, f"{what}'s name")
+    for other in existing:
+        if other.id != named.id and fold(other.name) == fold(name):
+            raise Conflict("NAME_TAKEN", f"The {what} {other.name!r} exists already.")
+    return name
+
+
+def fold(name: str) -> str:
+    """What two spellings of one name have in common: "Dr. Lee" is "dr lee"."""
+    return " ".join(name.casefold().replace(".", " ").split())
+
+
+def as_id(reference: int | str) -> int | None:
+    """The row that a reference could be the number of."""
+    text = str(reference)
+    return int(text) if re.fullmatch(r"[0-9]{1,10}", text) and int(text) <= LARGEST_ID else None
+
+
+def pick(candidates: Sequence[N], reference: int | str, what: str) -> N:
+    """The one candidate with this id or, failing that, this name."""
+    number, name = as_id(reference), fold(clean(str(reference)))
+    found = [each for each in candidates if each.id == number]
+    if not found and isinstance(reference, str):
+        found = [each for each in candidates if fold(each.name) == name]
+    if len(found) > 1:
+        ids = ", ".join(str(each.id) for each in found)
+        raise Invalid(f"More than one {what} is called {reference!r}. Give one of the ids {ids}.")
+    if not found:
+        names = {fold(each.name): each.name for each in candidates}
+        close = [key for key in names if name in key] or get_close_matches(name, names, n=1)
+        hint = f" Did you mean {names[close[0]]!r}?" if close else ""
+        raise NotFound(f"There is no {what} {reference!r}.{hint}")
+    return found[0]

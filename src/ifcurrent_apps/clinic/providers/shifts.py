@@ -1,0 +1,61 @@
+"""When a provider works: a weekly pattern, and dated shifts that replace it for a day."""
+
+from collections.abc import Iterable
+from datetime import date
+from zoneinfo import ZoneInfo
+
+from sqlalchemy import Connection, delete, select
+
+from ifcurrent_apps.clinic import rows
+from ifcurrent_apps.clinic.clinics.clock import Period, check_order, whole_days
+from ifcurrent_apps.clinic.clinics.hours import WeeklyPeriod
+from ifcurrent_apps.clinic.providers.setup import Provider
+from ifcurrent_apps.clinic.providers.tables import shifts, weekly_shifts
+from ifcurrent_apps.site.errors import Invalid
+
+
+def weekly_shifts_of(tx: Connection, provider: Provider) -> list[WeeklyPeriod]:
+    query = select(*weekly_shifts.c[WeeklyPeriod._fields]).filter_by(**_owner(provider))
+    return sorted(WeeklyPeriod(*row) for row in tx.execute(query))
+
+
+def set_weekly_shifts(tx: Connection, provider: Provider, hours: Iterable[WeeklyPeriod]) -> None:
+    owner = _owner(provider)
+    tx.execute(delete(weekly_shifts).filter_by(**owner))
+    rows.add_all(tx, weekly_shifts, [{**owner, **period._asdict()} for period in hours])
+
+
+def set_shifts_on(
+    tx: Connection, provider: Provider, day: date, periods: Iterable[Period], zone: ZoneInfo
+) -> bool:
+    """Replace a day's dated shifts, joining those that touch. Says whether anything changed."""
+    bounds, wanted = whole_days(day, day, zone), joined(periods)
+    if any(each.start < bounds.start or each.end > bounds.end for each in wanted):
+        raise Invalid(f"A shift of {day} must start and end on that day.")
+    on_day = (
+        (shifts.c.provider_id == provider.id)
+        & (shifts.c.starts_at >= bounds.start)
+        & (shifts.c.starts_at < bounds.end)
+    )
+    stored = tx.execute(select(shifts.c.starts_at, shifts.c.ends_at).where(on_day))
+    if sorted(Period(*row) for row in stored) == wanted:
+        return False
+    tx.execute(delete(shifts).where(on_day))
+    owner = _owner(provider)
+    rows.add_all(tx, shifts, [{**owner, "starts_at": s, "ends_at": e} for s, e in wanted])
+    return True
+
+
+def joined(periods: Iterable[Period]) -> list[Period]:
+    """In order, with those that touch or overlap made one."""
+    result: list[Period] = []
+    for period in sorted(map(check_order, periods)):
+        if result and period.start <= result[-1].end:
+            result[-1] = Period(result[-1].start, max(result[-1].end, period.end))
+        else:
+            result.append(period)
+    return result
+
+
+def _owner(provider: Provider) -> dict[str, int]:
+    return {"clinic_id": provider.clinic_id, "provider_id": provider.id}

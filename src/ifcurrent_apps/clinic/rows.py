@@ -1,0 +1,43 @@
+"""The statements that the set-up features share. Each is confined to one clinic."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from sqlalchemy import Connection, Row, Table, delete, insert, select
+
+from ifcurrent_apps.clinic.clinics.clock import Period
+from ifcurrent_apps.clinic.names import as_id
+from ifcurrent_apps.site.errors import NotFound
+
+
+def add(tx: Connection, table: Table, **values: object) -> int:
+    row_id: int = tx.execute(insert(table).values(values).returning(table.c.id)).scalar_one()
+    return row_id
+
+
+def add_all(tx: Connection, table: Table, rows: Sequence[Mapping[str, object]]) -> None:
+    if rows:  # with none, SQLAlchemy would insert one row of defaults
+        tx.execute(insert(table), rows)
+
+
+def add_once(tx: Connection, table: Table, period: Period, reason: str, **owner: int) -> int:
+    """Add a closure or an absence, unless its owner has one for exactly this period."""
+    values = {**owner, "starts_at": period.start, "ends_at": period.end}
+    same: int | None = tx.scalar(select(table.c.id).filter_by(**values).limit(1))
+    return same or add(tx, table, reason=reason, **values)
+
+
+def during(
+    tx: Connection, table: Table, clinic_id: int, period: Period | None
+) -> Sequence[Row[Any]]:
+    """The rows that share time with a period, or all of them, in order of their start."""
+    query = select(table).where(table.c.clinic_id == clinic_id)
+    if period:
+        query = query.where(table.c.ends_at > period.start, table.c.starts_at < period.end)
+    return tx.execute(query.order_by(table.c.starts_at, table.c.id)).all()
+
+
+def remove(tx: Connection, table: Table, clinic_id: int, row_id: int, what: str) -> None:
+    statement = delete(table).where(table.c.clinic_id == clinic_id, table.c.id == as_id(row_id))
+    if not tx.execute(statement).rowcount:
+        raise NotFound(f"There is no {what} {row_id}.")

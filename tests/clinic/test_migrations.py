@@ -1,0 +1,20 @@
+import sqlalchemy as sa
+
+import ifcurrent_apps.clinic.appointments.tables
+import ifcurrent_apps.clinic.clinics.tables
+import ifcurrent_apps.clinic.patients.tables
+import ifcurrent_apps.clinic.providers.tables
+import ifcurrent_apps.clinic.treatments.tables  # noqa: F401
+from ifcurrent_apps.clinic.columns import metadata
+from ifcurrent_apps.site import schema
+
+
+def test_the_migrations_make_the_declared_tables(engine):
+    assert schema.differences(engine, metadata) == []
+
+
+def test_the_migrations_make_the_declared_checks(engine):
+    inspector = sa.inspect(engine)
+    for table in metadata.tables.values():
+        declared = {c.name for c in table.constraints if isinstance(c, sa.CheckConstraint)}
+        assert {c["name"] for c in inspector.get_check_constraints(table.name)} == declared
