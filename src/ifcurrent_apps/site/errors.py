@@ -53,3 +53,19 @@ class StaleVersion(Refusal):
         self, message: str = "Someone changed this meanwhile. Reload it and try again."
     ) -> None:
         super().__init__(message)
+
+
+class NotSignedIn(Refusal):
+    """No credentials came with the request, or they are wrong, revoked or expired."""
+
+    code = "NOT_SIGNED_IN"
+
+
+class Throttled(Refusal):
+    """Too many attempts; the next may be made after `seconds`."""
+
+    code = "THROTTLED"
+
+    def __init__(self, seconds: int) -> None:
+        super().__init__(f"Too many wrong passwords. Try again in {-(-seconds // 60)} min.")
+        self.seconds = seconds
