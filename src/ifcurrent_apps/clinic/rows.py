@@ -5,8 +5,8 @@ from typing import Any
 
 from sqlalchemy import Connection, Row, Table, delete, insert, select
 
-from ifcurrent_apps.clinic.clinics.clock import Period
 from ifcurrent_apps.clinic.names import as_id
+from ifcurrent_apps.clinic.schedule.spans import Span
 from ifcurrent_apps.site.errors import NotFound
 
 
@@ -20,20 +20,18 @@ def add_all(tx: Connection, table: Table, rows: Sequence[Mapping[str, object]]) 
         tx.execute(insert(table), rows)
 
 
-def add_once(tx: Connection, table: Table, period: Period, reason: str, **owner: int) -> int:
-    """Add a closure or an absence, unless its owner has one for exactly this period."""
-    values = {**owner, "starts_at": period.start, "ends_at": period.end}
+def add_once(tx: Connection, table: Table, span: Span, reason: str, **owner: int) -> int:
+    """Add a closure or an absence, unless its owner has one for exactly this span."""
+    values = {**owner, "starts_at": span.start, "ends_at": span.end}
     same: int | None = tx.scalar(select(table.c.id).filter_by(**values).limit(1))
     return same or add(tx, table, reason=reason, **values)
 
 
-def during(
-    tx: Connection, table: Table, clinic_id: int, period: Period | None
-) -> Sequence[Row[Any]]:
-    """The rows that share time with a period, or all of them, in order of their start."""
+def during(tx: Connection, table: Table, clinic_id: int, span: Span | None) -> Sequence[Row[Any]]:
+    """The rows that share time with a span, or all of them, in order of their start."""
     query = select(table).where(table.c.clinic_id == clinic_id)
-    if period:
-        query = query.where(table.c.ends_at > period.start, table.c.starts_at < period.end)
+    if span:
+        query = query.where(table.c.ends_at > span.start, table.c.starts_at < span.end)
     return tx.execute(query.order_by(table.c.starts_at, table.c.id)).all()
 
 

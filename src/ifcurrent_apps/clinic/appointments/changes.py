@@ -17,7 +17,8 @@ from ifcurrent_apps.clinic.appointments.tables import (
     appointment_events,
     appointments,
 )
-from ifcurrent_apps.clinic.clinics.clock import Period, check_order
+from ifcurrent_apps.clinic.clinics.clock import check_order
+from ifcurrent_apps.clinic.schedule.spans import Span
 from ifcurrent_apps.site.errors import Conflict, Invalid, NotFound, StaleVersion
 
 
@@ -72,7 +73,7 @@ def create_all(
     if not batch:
         return []
     for columns in batch:
-        check_length(Period(columns["starts_at"], columns["ends_at"]))
+        check_length(Span(columns["starts_at"], columns["ends_at"]))
         _check_override(columns, reason)
     statement = insert(appointments).returning(appointments.c.id, appointments.c.overbooked)
     added = tx.execute(statement, [{**each, "clinic_id": clinic_id} for each in batch]).all()
@@ -110,7 +111,7 @@ def change(
     if not changed:
         return version
     after = {**current, **changed}
-    check_length(Period(after["starts_at"], after["ends_at"]))
+    check_length(Span(after["starts_at"], after["ends_at"]))
     _check_override(changed, reason)
     if "status" in changed and not correction:
         _check_transition(current["status"], columns["status"])
@@ -139,11 +140,11 @@ def history(tx: Connection, appointment_id: int) -> list[Event]:
     return [Event(*row) for row in tx.execute(query)]
 
 
-def check_length(period: Period) -> Period:
-    start, end = check_order(period)
-    if end - start > LONGEST_APPOINTMENT:
+def check_length(span: Span) -> Span:
+    check_order(span)
+    if span.end - span.start > LONGEST_APPOINTMENT:
         raise Invalid(f"An appointment may last at most {LONGEST_APPOINTMENT.days} days.")
-    return period
+    return span
 
 
 def _check_transition(old: Status, new: Status) -> None:

@@ -1,20 +1,13 @@
 """From what a clinic's wall clock shows to instants, which are always in UTC."""
 
-from datetime import UTC, date, datetime, time, timedelta
+from datetime import UTC, date, datetime, timedelta
 from difflib import get_close_matches
-from typing import NamedTuple
 from zoneinfo import ZoneInfo, available_timezones
 
+from ifcurrent_apps.clinic.schedule.spans import Span, days
 from ifcurrent_apps.site.errors import Invalid
 
 YEARS = range(1900, 2200)
-
-
-class Period(NamedTuple):
-    """Includes its start and excludes its end."""
-
-    start: datetime
-    end: datetime
 
 
 def zone_named(name: str) -> ZoneInfo:
@@ -52,45 +45,39 @@ def parse_instant(text: str, zone: ZoneInfo) -> datetime:
         raise Invalid(f"{text!r} is not a date and time such as 2026-03-02T09:30.") from None
 
 
-def whole_days(first: date, last: date, zone: ZoneInfo) -> Period:
+def whole_days(first: date, last: date, zone: ZoneInfo) -> Span:
     """Local days, both included. One of them may have 23 or 25 hours, or no 00:00."""
     _check_year(first)
     _check_year(last)
     if last < first:
         raise Invalid(f"The last day, {last}, is before the first, {first}.")
-    return Period(_midnight(first, zone), _midnight(last + timedelta(days=1), zone))
+    return days(first, last, zone.key)
 
 
-def days_of(period: Period, zone: ZoneInfo) -> tuple[date, date]:
-    """The first and the last local day that a period touches."""
-    return period.start.astimezone(zone).date(), (period.end - _TICK).astimezone(zone).date()
+def days_of(span: Span, zone: ZoneInfo) -> tuple[date, date]:
+    """The first and the last local day that a span touches."""
+    last = span.end - timedelta.resolution
+    return span.start.astimezone(zone).date(), last.astimezone(zone).date()
 
 
-def is_whole_days(period: Period, zone: ZoneInfo) -> bool:
-    return period == whole_days(*days_of(period, zone), zone)
+def is_whole_days(span: Span, zone: ZoneInfo) -> bool:
+    return span == whole_days(*days_of(span, zone), zone)
 
 
-def describe(period: Period, zone: ZoneInfo) -> str:
-    """A period as the desk would write it."""
-    first, last = days_of(period, zone)
-    if is_whole_days(period, zone):
+def describe(span: Span, zone: ZoneInfo) -> str:
+    """A span as the desk would write it."""
+    first, last = days_of(span, zone)
+    if is_whole_days(span, zone):
         return f"{first}" if first == last else f"{first} to {last}"
-    start, end = period.start.astimezone(zone), period.end.astimezone(zone)
+    start, end = span.start.astimezone(zone), span.end.astimezone(zone)
     until = f"-{end:%H:%M}" if start.date() == end.date() else f" to {end:%Y-%m-%d %H:%M}"
     return f"{start:%Y-%m-%d %H:%M}{until}"
 
 
-def check_order(period: Period) -> Period:
-    if period.end <= period.start:
+def check_order(span: Span) -> Span:
+    if span.end <= span.start:
         raise Invalid("The end must be after the start.")
-    return period
-
-
-_TICK = timedelta(microseconds=1)
-
-
-def _midnight(day: date, zone: ZoneInfo) -> datetime:
-    return datetime.combine(day, time(), zone).astimezone(UTC)
+    return span
 
 
 def _check_year(day: date) -> None:

@@ -5,27 +5,28 @@ from dataclasses import dataclass
 from sqlalchemy import Connection
 
 from ifcurrent_apps.clinic import names, rows
-from ifcurrent_apps.clinic.clinics.clock import Period, check_order
+from ifcurrent_apps.clinic.clinics.clock import check_order
 from ifcurrent_apps.clinic.clinics.tables import closures
+from ifcurrent_apps.clinic.schedule.spans import Span
 
 
 @dataclass(frozen=True)
 class Closure:
     id: int
-    period: Period
+    span: Span
     reason: str
 
 
-def add_closure(tx: Connection, clinic_id: int, period: Period, reason: str = "") -> int:
-    """Returns the closure's id. Adding the same period again changes nothing."""
-    check_order(period)
-    return rows.add_once(tx, closures, period, names.clean(reason), clinic_id=clinic_id)
+def add_closure(tx: Connection, clinic_id: int, span: Span, reason: str = "") -> int:
+    """Returns the closure's id. Adding the same span again changes nothing."""
+    check_order(span)
+    return rows.add_once(tx, closures, span, names.clean(reason), clinic_id=clinic_id)
 
 
-def list_closures(tx: Connection, clinic_id: int, period: Period | None = None) -> list[Closure]:
+def list_closures(tx: Connection, clinic_id: int, span: Span | None = None) -> list[Closure]:
     return [
-        Closure(row.id, Period(row.starts_at, row.ends_at), row.reason)
-        for row in rows.during(tx, closures, clinic_id, period)
+        Closure(row.id, Span(row.starts_at, row.ends_at), row.reason)
+        for row in rows.during(tx, closures, clinic_id, span)
     ]
 
 

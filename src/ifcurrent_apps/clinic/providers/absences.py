@@ -5,29 +5,30 @@ from dataclasses import dataclass
 from sqlalchemy import Connection
 
 from ifcurrent_apps.clinic import names, rows
-from ifcurrent_apps.clinic.clinics.clock import Period, check_order
+from ifcurrent_apps.clinic.clinics.clock import check_order
 from ifcurrent_apps.clinic.providers.setup import Provider
 from ifcurrent_apps.clinic.providers.tables import absences
+from ifcurrent_apps.clinic.schedule.spans import Span
 
 
 @dataclass(frozen=True)
 class Absence:
     id: int
     provider_id: int
-    period: Period
+    span: Span
     reason: str
 
 
-def add_absence(tx: Connection, provider: Provider, period: Period, reason: str = "") -> int:
-    """Returns the absence's id. Adding the same period again changes nothing."""
+def add_absence(tx: Connection, provider: Provider, span: Span, reason: str = "") -> int:
+    """Returns the absence's id. Adding the same span again changes nothing."""
     owner = {"clinic_id": provider.clinic_id, "provider_id": provider.id}
-    return rows.add_once(tx, absences, check_order(period), names.clean(reason), **owner)
+    return rows.add_once(tx, absences, check_order(span), names.clean(reason), **owner)
 
 
-def list_absences(tx: Connection, clinic_id: int, period: Period | None = None) -> list[Absence]:
+def list_absences(tx: Connection, clinic_id: int, span: Span | None = None) -> list[Absence]:
     return [
-        Absence(row.id, row.provider_id, Period(row.starts_at, row.ends_at), row.reason)
-        for row in rows.during(tx, absences, clinic_id, period)
+        Absence(row.id, row.provider_id, Span(row.starts_at, row.ends_at), row.reason)
+        for row in rows.during(tx, absences, clinic_id, span)
     ]
 
 

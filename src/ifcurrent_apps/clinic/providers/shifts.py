@@ -7,10 +7,11 @@ from zoneinfo import ZoneInfo
 from sqlalchemy import Connection, delete, select
 
 from ifcurrent_apps.clinic import rows
-from ifcurrent_apps.clinic.clinics.clock import Period, check_order, whole_days
+from ifcurrent_apps.clinic.clinics.clock import check_order, whole_days
 from ifcurrent_apps.clinic.clinics.hours import WeeklyPeriod
 from ifcurrent_apps.clinic.providers.setup import Provider
 from ifcurrent_apps.clinic.providers.tables import shifts, weekly_shifts
+from ifcurrent_apps.clinic.schedule.spans import Span, joined
 from ifcurrent_apps.site.errors import Invalid
 
 
@@ -26,10 +27,10 @@ def set_weekly_shifts(tx: Connection, provider: Provider, hours: Iterable[Weekly
 
 
 def set_shifts_on(
-    tx: Connection, provider: Provider, day: date, periods: Iterable[Period], zone: ZoneInfo
+    tx: Connection, provider: Provider, day: date, spans: Iterable[Span], zone: ZoneInfo
 ) -> bool:
     """Replace a day's dated shifts, joining those that touch. Says whether anything changed."""
-    bounds, wanted = whole_days(day, day, zone), joined(periods)
+    bounds, wanted = whole_days(day, day, zone), joined(map(check_order, spans))
     if any(each.start < bounds.start or each.end > bounds.end for each in wanted):
         raise Invalid(f"A shift of {day} must start and end on that day.")
     on_day = (
@@ -38,23 +39,12 @@ def set_shifts_on(
         & (shifts.c.starts_at < bounds.end)
     )
     stored = tx.execute(select(shifts.c.starts_at, shifts.c.ends_at).where(on_day))
-    if sorted(Period(*row) for row in stored) == wanted:
+    if sorted(Span(*row) for row in stored) == wanted:
         return False
     tx.execute(delete(shifts).where(on_day))
     owner = _owner(provider)
-    rows.add_all(tx, shifts, [{**owner, "starts_at": s, "ends_at": e} for s, e in wanted])
+    rows.add_all(tx, shifts, [{**owner, "starts_at": s.start, "ends_at": s.end} for s in wanted])
     return True
-
-
-def joined(periods: Iterable[Period]) -> list[Period]:
-    """In order, with those that touch or overlap made one."""
-    result: list[Period] = []
-    for period in sorted(map(check_order, periods)):
-        if result and period.start <= result[-1].end:
-            result[-1] = Period(result[-1].start, max(result[-1].end, period.end))
-        else:
-            result.append(period)
-    return result
 
 
 def _owner(provider: Provider) -> dict[str, int]:

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 from sqlalchemy import Connection, select, update
 
 from ifcurrent_apps.clinic import names, rows
-from ifcurrent_apps.clinic.clinics.clock import Period, check_order
+from ifcurrent_apps.clinic.clinics.clock import check_order
+from ifcurrent_apps.clinic.schedule.spans import Span
 from ifcurrent_apps.clinic.treatments.tables import downtime, equipment
 from ifcurrent_apps.site.errors import Invalid
 
@@ -24,7 +25,7 @@ class Equipment:
 class Downtime:
     id: int
     equipment_id: int
-    period: Period
+    span: Span
     units: int
     reason: str
 
@@ -49,10 +50,10 @@ def find_equipment(tx: Connection, clinic_id: int, reference: int | str) -> Equi
 
 
 def add_downtime(
-    tx: Connection, item: Equipment, period: Period, units: int = 1, reason: str = ""
+    tx: Connection, item: Equipment, span: Span, units: int = 1, reason: str = ""
 ) -> int:
     """Take units out of use. Downtimes that overlap add up."""
-    check_order(period)
+    check_order(span)
     if not 1 <= units <= item.quantity:
         raise Invalid(f"There are {item.quantity} of {item.name}, so {units} cannot be out of use.")
     return rows.add(
@@ -60,17 +61,17 @@ def add_downtime(
         downtime,
         clinic_id=item.clinic_id,
         equipment_id=item.id,
-        starts_at=period.start,
-        ends_at=period.end,
+        starts_at=span.start,
+        ends_at=span.end,
         units=units,
         reason=names.clean(reason),
     )
 
 
-def list_downtime(tx: Connection, clinic_id: int, period: Period | None = None) -> list[Downtime]:
+def list_downtime(tx: Connection, clinic_id: int, span: Span | None = None) -> list[Downtime]:
     return [
-        Downtime(r.id, r.equipment_id, Period(r.starts_at, r.ends_at), r.units, r.reason)
-        for r in rows.during(tx, downtime, clinic_id, period)
+        Downtime(r.id, r.equipment_id, Span(r.starts_at, r.ends_at), r.units, r.reason)
+        for r in rows.during(tx, downtime, clinic_id, span)
     ]
 
 
