@@ -1,1 +1,33 @@
-"""Apply a slow result only if everything it was computed from is still current."""
+"""Apply a slow result only if everything it was computed from is still current.
+
+This module and `ifcurrent.testing` are the whole public API.
+"""
+
+from ifcurrent.async_store import AsyncStore
+from ifcurrent.backends.scope import Scope, ScopeKey
+from ifcurrent.guard.decision import Change, Decision, Outcome
+from ifcurrent.guard.errors import Busy, Error, SetupError, TaskError, TicketError
+from ifcurrent.guard.premises import rows
+from ifcurrent.guard.task import Attempt, Skip, Stale, Task
+from ifcurrent.store import Pin, Store
+
+__all__ = [
+    "AsyncStore",
+    "Attempt",
+    "Busy",
+    "Change",
+    "Decision",
+    "Error",
+    "Outcome",
+    "Pin",
+    "Scope",
+    "ScopeKey",
+    "SetupError",
+    "Skip",
+    "Stale",
+    "Store",
+    "Task",
+    "TaskError",
+    "TicketError",
+    "rows",
+]

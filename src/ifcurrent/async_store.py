@@ -1,0 +1,86 @@
+"""`Store` for asyncio: the same code, run so that each of its waits is an `await`."""
+
+from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine, Sequence
+from contextlib import asynccontextmanager
+from functools import wraps
+from typing import Any, Concatenate, ParamSpec, TypeVar, overload
+
+from sqlalchemy.util import greenlet_spawn
+
+from ifcurrent.backends.scope import Scope, ScopeKey
+from ifcurrent.store import Store
+
+P = ParamSpec("P")
+T = TypeVar("T")
+
+
+class _AwaitingStore(Store):
+    _asynchronous = True
+
+
+def _awaited(
+    method: Callable[Concatenate[Store, P], T],
+) -> Callable[Concatenate["AsyncStore", P], Coroutine[Any, Any, T]]:
+    @wraps(method)
+    async def call(self: "AsyncStore", /, *args: P.args, **kwargs: P.kwargs) -> T:
+        return await greenlet_spawn(lambda: method(self._store, *args, **kwargs))
+
+    return call
+
+
+class AsyncStore:
+    """A `Store` whose methods are awaited. Takes a URL, an async engine or an async_sessionmaker.
+
+    An `async def` hook gets the async `tx`, and a plain `def` hook the sync one. A plain
+    `compute` runs in a thread.
+    """
+
+    def __init__(
+        self,
+        database: Any,
+        *,
+        scopes: Sequence[Scope] = (),
+        deps: Any = None,
+        patience: float = 10.0,
+        freeze_timeout: float = 5.0,
+    ) -> None:
+        self._store = _AwaitingStore(
+            database, scopes=scopes, deps=deps, patience=patience, freeze_timeout=freeze_timeout
+        )
+
+    migrate = _awaited(Store.migrate)
+    ddl = _awaited(Store.ddl)
+    run = _awaited(Store.run)
+    pin = _awaited(Store.pin)
+    check = _awaited(Store.check)
+    commit = _awaited(Store.commit)
+    decisions = _awaited(Store.decisions)
+    prune = _awaited(Store.prune)
+    close = _awaited(Store.close)
+
+    @overload
+    async def transact(
+        self, function: Callable[[Any], Awaitable[T]], *scopes: ScopeKey | Scope
+    ) -> T: ...
+    @overload
+    async def transact(self, function: Callable[[Any], T], *scopes: ScopeKey | Scope) -> T: ...
+    async def transact(self, function: Callable[[Any], Any], *scopes: ScopeKey | Scope) -> Any:
+        """Call `function(tx)` with these scopes to itself, again if it must yield."""
+        return await greenlet_spawn(self._store.transact, function, *scopes)
+
+    @asynccontextmanager
+    async def transaction(self, *scopes: ScopeKey | Scope) -> AsyncIterator[Any]:
+        """Yield an async `tx` that has these scopes to itself, or raise `Busy`."""
+        blocking = self._store.transaction(*scopes)
+        tx = await greenlet_spawn(blocking.__enter__)
+        try:
+            yield tx
+        except BaseException as error:
+            await greenlet_spawn(blocking.__exit__, type(error), error, error.__traceback__)
+            raise
+        await greenlet_spawn(blocking.__exit__, None, None, None)
+
+
+def blocking_store(store: Store | AsyncStore) -> Store:
+    """The blocking-style store behind either kind, for the library's own tools."""
+    return store._store if isinstance(store, AsyncStore) else store

@@ -1,0 +1,1 @@
+"""Databases, behind the interface in `ifcurrent.guard.backend`."""

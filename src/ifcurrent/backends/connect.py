@@ -1,0 +1,67 @@
+"""From whatever the user handed to a store, to the engine behind it."""
+
+from typing import Any
+
+import sqlalchemy as sa
+from sqlalchemy.ext.asyncio import AsyncEngine, async_sessionmaker, create_async_engine
+from sqlalchemy.orm import sessionmaker
+
+from ifcurrent.backends.unit import Handle
+from ifcurrent.guard.errors import SetupError
+
+_EXTRAS = {"psycopg": "postgres", "aiosqlite": "aiosqlite"}
+
+
+def connect(database: Any, *, asynchronous: bool) -> Handle:
+    sessions, owned = None, isinstance(database, str | sa.URL)
+    if owned:
+        database = _create_engine(database, asynchronous)
+    elif isinstance(database, sessionmaker | async_sessionmaker):
+        sessions, database = database, database.kw.get("bind")
+        if database is None or sessions.kw.get("binds"):
+            raise SetupError("The sessionmaker must be bound to one engine: sessionmaker(engine).")
+    if not isinstance(database, sa.Engine | AsyncEngine):
+        raise SetupError(
+            f"A store takes a URL, an engine or a sessionmaker, not a {type(database).__name__}: "
+            "it opens its own transactions."
+        )
+    if isinstance(database, AsyncEngine) != asynchronous:
+        kind, store = ("a sync", "Store") if asynchronous else ("an async", "AsyncStore")
+        raise SetupError(f"This is {kind} engine. Use ifcurrent.{store} with it.")
+    _require_supported(database.dialect.name)
+    if isinstance(database, AsyncEngine):
+        return Handle(database.sync_engine, database, sessions, owned)
+    return Handle(database, None, sessions, owned)
+
+
+def _create_engine(address: str | sa.URL, asynchronous: bool) -> sa.Engine | AsyncEngine:
+    try:
+        url = sa.make_url(address)
+    except (sa.exc.ArgumentError, ValueError):
+        raise SetupError(
+            "This is no database URL. Use one such as sqlite:///app.db or postgresql://host/name."
+        ) from None
+    drivers = {
+        "postgres": "postgresql+psycopg",
+        "postgresql": "postgresql+psycopg",
+        "sqlite": "sqlite+aiosqlite" if asynchronous else "sqlite",
+    }
+    url = url.set(drivername=drivers.get(url.drivername, url.drivername))
+    _require_supported(url.get_backend_name())
+    options: dict[str, Any] = {}
+    if url.drivername == "postgresql+psycopg":
+        # The address may be a transaction-mode pooler's, where prepared statements go astray.
+        options["connect_args"] = {"prepare_threshold": None}
+    try:
+        return (create_async_engine if asynchronous else sa.create_engine)(url, **options)
+    except ImportError as error:
+        driver = url.get_driver_name()
+        fix = f"ifcurrent[{_EXTRAS[driver]}]" if driver in _EXTRAS else driver
+        raise SetupError(f"The driver {driver} is not installed. Install {fix}.") from error
+    except (sa.exc.ArgumentError, sa.exc.InvalidRequestError) as error:
+        raise SetupError(f"{url.drivername} cannot be used here: {error}") from error
+
+
+def _require_supported(name: str) -> None:
+    if name not in ("sqlite", "postgresql"):
+        raise SetupError(f"ifcurrent works on SQLite and PostgreSQL, not on {name}.")

@@ -1,0 +1,76 @@
+"""Where SQLite and PostgreSQL differ."""
+
+from collections.abc import Iterable, Sequence
+from contextlib import AbstractContextManager
+from enum import Enum, auto
+from typing import Protocol
+
+import sqlalchemy as sa
+
+from ifcurrent.backends.scope import Cover, ScopeKey
+
+CHANGES_DDL = [
+    "CREATE TABLE IF NOT EXISTS ifcurrent_changes "
+    '(scope TEXT NOT NULL, "key" TEXT, count BIGINT NOT NULL)',
+    'CREATE INDEX IF NOT EXISTS ifcurrent_changes_key ON ifcurrent_changes (scope, "key")',
+]
+
+
+class Mode(Enum):
+    SNAPSHOT = auto()
+    """Read-only, on one snapshot."""
+    SERIAL = auto()
+    """The strongest isolation that the database has."""
+    LATEST = auto()
+    """Each statement sees all that has committed; the gate and row locks do the ordering."""
+
+
+class Fault(Enum):
+    CONTENDED = auto()
+    DISCONNECTED = auto()
+    READ_ONLY = auto()
+
+
+class Dialect(Protocol):
+    def begin(self, connection: sa.Connection, mode: Mode) -> AbstractContextManager[float | None]:
+        """Open a transaction, for the caller to commit inside the block.
+
+        Yields the database's time, if that was to be had without a further round trip.
+        """
+
+    def clock(self, connection: sa.Connection) -> float: ...
+
+    def require_intact(self, connection: sa.Connection) -> None:
+        """Raise if user code swallowed an error that doomed the transaction."""
+
+    def gate(self, connection: sa.Connection, keys: Sequence[ScopeKey]) -> None: ...
+
+    def reading(
+        self, connection: sa.Connection, covers: Sequence[Cover]
+    ) -> AbstractContextManager[set[str]]:
+        """Wrap a `read`. Given covers, the set ends up with the tables it read outside them."""
+
+    def without_triggers(self, connection: sa.Connection, covers: Sequence[Cover]) -> list[Cover]:
+        """Return the covers whose triggers are missing or disabled."""
+
+    def install(self, cover: Cover) -> list[str]: ...
+
+    def remove(self, name: str) -> list[str]:
+        """Drop all that was installed under a cover's name."""
+
+    def installed(self, connection: sa.Connection) -> Iterable[str]:
+        """Name the covers that have anything installed."""
+
+    def lock_schema(self, connection: sa.Connection) -> None: ...
+
+    def fold_changes(self, connection: sa.Connection, limit: int) -> int: ...
+
+    def fault(self, error: BaseException) -> Fault | None: ...
+
+
+def quoted(*names: str | None) -> str:
+    return ".".join('"{}"'.format(name.replace('"', '""')) for name in names if name)
+
+
+def literal(text: str) -> str:
+    return "'{}'".format(text.replace("'", "''"))

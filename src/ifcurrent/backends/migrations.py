@@ -1,0 +1,100 @@
+"""How a database of any earlier release becomes `schema.py`. A test holds the two equal.
+
+A released step is never edited. A new step that older code cannot work beside also raises
+READABLE_FROM; otherwise an older release keeps running on the newer schema, and can be
+rolled back to.
+"""
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING
+
+import sqlalchemy as sa
+
+from ifcurrent.backends.schema import only, schema_version
+from ifcurrent.guard.errors import SetupError
+
+if TYPE_CHECKING:
+    from alembic.operations import Operations
+
+
+def _guard(op: "Operations") -> None:
+    op.create_table(
+        "ifcurrent_schema",
+        sa.Column("version", sa.Integer, primary_key=True, autoincrement=False),
+        sa.Column("readable_from", sa.Integer, nullable=False),
+    )
+    op.create_table(
+        "ifcurrent_decisions",
+        sa.Column("id", sa.Text, primary_key=True),
+        sa.Column("task", sa.Text, nullable=False),
+        sa.Column("subject", sa.Text, nullable=False),
+        sa.Column("key", sa.Text),
+        sa.Column("job_id", sa.BigInteger),
+        sa.Column("outcome", sa.Text, nullable=False),
+        sa.Column("code", sa.Text),
+        sa.Column("detail", sa.Text, nullable=False),
+        sa.Column("pinned_at", sa.Double, nullable=False),
+        sa.Column("decided_at", sa.Double, nullable=False),
+        sa.Column("keep_until", sa.Double, nullable=False),
+        sa.Index("ifcurrent_decisions_newest", "decided_at"),
+        sa.Index("ifcurrent_decisions_expiry", "keep_until"),
+        sa.Index("ifcurrent_decisions_job", "job_id", **only("job_id IS NOT NULL")),
+        sa.Index(
+            "ifcurrent_decisions_key",
+            "key",
+            unique=True,
+            **only("key IS NOT NULL AND outcome = 'APPLIED'"),
+        ),
+    )
+    # A DBA who installed the triggers has made this one already.
+    if not sa.inspect(op.get_bind()).has_table("ifcurrent_changes"):
+        op.create_table(
+            "ifcurrent_changes",
+            sa.Column("scope", sa.Text, nullable=False),
+            sa.Column("key", sa.Text),
+            sa.Column("count", sa.BigInteger, nullable=False),
+            sa.Index("ifcurrent_changes_key", "scope", "key"),
+        )
+
+
+STEPS: list[Callable[["Operations"], None]] = [_guard]
+READABLE_FROM = 1
+
+
+def upgrade(connection: sa.Connection) -> None:
+    pending = STEPS[_version(connection) :]
+    if not pending:
+        return
+    # Alembic is slow to import, and most processes never get this far.
+    from alembic.migration import MigrationContext
+    from alembic.operations import Operations
+
+    op = Operations(MigrationContext.configure(connection))
+    for step in pending:
+        step(op)
+    connection.execute(schema_version.delete())
+    connection.execute(
+        schema_version.insert(), {"version": len(STEPS), "readable_from": READABLE_FROM}
+    )
+
+
+def require_current(connection: sa.Connection) -> None:
+    version = _version(connection)
+    if version < len(STEPS):
+        state = "are those of an older release" if version else "do not exist yet"
+        raise SetupError(
+            f"This database is not migrated: its ifcurrent tables {state}. "
+            "Call store.migrate() once, or run `ifcurrent migrate`."
+        )
+
+
+def _version(connection: sa.Connection) -> int:
+    if not sa.inspect(connection).has_table(schema_version.name):
+        return 0
+    version, readable_from = connection.execute(sa.select(schema_version)).one()
+    if readable_from > len(STEPS):
+        raise SetupError(
+            f"A newer ifcurrent migrated this database to schema {version}, which this release "
+            f"(schema {len(STEPS)}) cannot use. Upgrade ifcurrent here."
+        )
+    return int(version)

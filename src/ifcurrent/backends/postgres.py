@@ -1,0 +1,192 @@
+"""PostgreSQL: advisory locks for the gate, and timeouts that make the committer yield.
+
+Every lock and setting here ends with its transaction, so a transaction-mode pooler is fine.
+"""
+
+import logging
+import time
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+import sqlalchemy as sa
+
+from ifcurrent.backends import postgres_triggers as triggers
+from ifcurrent.backends.dialect import Fault, Mode, quoted
+from ifcurrent.backends.scope import Cover, ScopeKey
+from ifcurrent.guard.errors import TaskError
+
+log = logging.getLogger("ifcurrent")
+
+_OPTIONS: dict[Mode, dict[str, Any]] = {
+    Mode.SNAPSHOT: {"isolation_level": "REPEATABLE READ", "postgresql_readonly": True},
+    Mode.SERIAL: {"isolation_level": "SERIALIZABLE"},
+    Mode.LATEST: {"isolation_level": "READ COMMITTED"},
+}
+_FAULTS = {
+    "40001": Fault.CONTENDED,  # serialization_failure
+    "40P01": Fault.CONTENDED,  # deadlock_detected
+    "55P03": Fault.CONTENDED,  # lock_not_available
+    "25006": Fault.READ_ONLY,
+    "25P03": Fault.DISCONNECTED,  # idle_in_transaction_session_timeout
+    "57P01": Fault.DISCONNECTED,  # admin_shutdown
+    "57P02": Fault.DISCONNECTED,  # crash_shutdown
+    "57P03": Fault.DISCONNECTED,  # cannot_connect_now
+}
+_IN_ERROR = 3  # libpq's PQTRANS_INERROR
+_GATE_CLOSED = "ifcurrent.gate_closed"
+
+_CLOCK = "SELECT date_part('epoch', statement_timestamp())"
+_DEADLOCK_TIMEOUT = "date_part('epoch', current_setting('deadlock_timeout')::interval)"
+
+# Giving up well before deadlock_timeout is what makes us lose every deadlock with a writer.
+_BEGIN = f"""{_CLOCK}, {_DEADLOCK_TIMEOUT},
+    set_config('lock_timeout', ceil({_DEADLOCK_TIMEOUT} * 100)::text, true),
+    set_config('idle_in_transaction_session_timeout', '{{}}', true)"""
+
+_KEYS = """unnest(CAST(:scopes AS text[]), CAST(:spaces AS int[]), CAST(:keys AS text[]))
+    AS wanted(scope, space, key)"""
+
+_GATE = sa.text(f"""
+    SELECT pg_advisory_xact_lock(space, bucket) FROM (
+        SELECT DISTINCT space, {triggers.bucket("key")} AS bucket FROM {_KEYS} ORDER BY 1, 2
+    ) ordered""")
+
+_FOLD = """
+    WITH folded AS (
+        DELETE FROM ifcurrent_changes WHERE ctid = ANY(ARRAY(
+            SELECT c.ctid FROM ({crowded}) crowded, LATERAL (
+                SELECT ctid FROM ifcurrent_changes
+                WHERE scope = crowded.scope AND key = crowded.key FOR UPDATE SKIP LOCKED
+            ) c LIMIT :limit
+        )) RETURNING scope, key, count
+    ), kept AS (
+        INSERT INTO ifcurrent_changes SELECT scope, key, sum(count) FROM folded GROUP BY 1, 2
+    ) SELECT count(*) FROM folded"""
+_FOLD_ALL = sa.text(
+    _FOLD.format(
+        crowded="""SELECT scope, key FROM ifcurrent_changes WHERE key IS NOT NULL
+        GROUP BY 1, 2 HAVING count(*) > 1"""
+    )
+)
+_FOLD_KEYS = sa.text(
+    _FOLD.format(
+        crowded=f"""SELECT DISTINCT scope, key FROM {_KEYS} WHERE EXISTS (
+        SELECT FROM ifcurrent_changes WHERE scope = wanted.scope AND key = wanted.key OFFSET 16)"""
+    )
+)
+
+_UNCOVERED = sa.text("""
+    SELECT DISTINCT coalesce(pg_partition_root(c.oid), c.oid)::regclass::text
+    FROM pg_locks l JOIN pg_class c ON c.oid = l.relation
+    WHERE l.pid = pg_backend_pid() AND c.relkind IN ('r', 'p', 'f', 'm')
+      AND c.relnamespace NOT IN ('pg_catalog'::regnamespace, 'information_schema'::regnamespace)
+      AND NOT starts_with(c.relname, 'ifcurrent_')
+      AND NOT EXISTS (
+        SELECT FROM unnest(CAST(:tables AS text[])) name
+        WHERE to_regclass(name) = c.oid
+           OR to_regclass(name) IN (SELECT pg_partition_ancestors(c.oid)))""")
+
+_WITHOUT_TRIGGERS = sa.text(f"""
+    SELECT name FROM unnest(CAST(:names AS text[]), CAST(:tables AS text[])) AS c(name, target)
+    WHERE {len(triggers.EVENTS) + 1} > (
+        SELECT count(*) FROM pg_trigger
+        WHERE tgrelid = to_regclass(target) AND starts_with(tgname, name)
+          AND tgenabled IN ('O', 'A'))""")
+
+_INSTALLED = sa.text("""
+    SELECT proname FROM pg_proc
+    WHERE pronamespace = to_regnamespace(quote_ident(current_schema()))
+      AND starts_with(proname, 'ifcurrent_')""")
+
+
+class Postgres:
+    def __init__(self, freeze_timeout: float) -> None:
+        self._begin = _BEGIN.format(round(freeze_timeout * 1000))
+
+    @contextmanager
+    def begin(self, connection: sa.Connection, mode: Mode) -> Iterator[float | None]:
+        connection.execution_options(**_OPTIONS[mode]).begin()
+        if mode is Mode.SNAPSHOT:
+            yield None
+            return
+        now, deadlock_timeout, *_ = connection.exec_driver_sql(self._begin).one()
+        yield now
+        if closed_at := connection.get_execution_options().get(_GATE_CLOSED):
+            _warn_if_long(time.monotonic() - closed_at, deadlock_timeout)
+
+    def clock(self, connection: sa.Connection) -> float:
+        return float(connection.exec_driver_sql(_CLOCK).scalar_one())
+
+    def require_intact(self, connection: sa.Connection) -> None:
+        # In a failed transaction PostgreSQL answers COMMIT with a silent rollback.
+        info = getattr(connection.connection.driver_connection, "info", None)
+        try:
+            if info is None or info.transaction_status == _IN_ERROR:
+                connection.exec_driver_sql("SELECT 1")
+        except sa.exc.DBAPIError as error:
+            if self.fault(error):
+                raise
+            raise TaskError(
+                "A hook caught a database error and went on, but PostgreSQL had already failed "
+                "the transaction. Let the error through, or use tx.begin_nested()."
+            ) from None
+
+    def gate(self, connection: sa.Connection, keys: Sequence[ScopeKey]) -> None:
+        wanted = {
+            "scopes": [key.scope.name for key in keys],
+            "spaces": [triggers.lock_space(key.scope.name) for key in keys],
+            "keys": [key.text for key in keys],
+        }
+        connection.execute(_FOLD_KEYS, wanted | {"limit": 10_000})  # While writers can still pass.
+        connection.execute(_GATE, wanted)
+        connection.execution_options(**{_GATE_CLOSED: time.monotonic()})
+
+    @contextmanager
+    def reading(self, connection: sa.Connection, covers: Sequence[Cover]) -> Iterator[set[str]]:
+        uncovered: set[str] = set()
+        yield uncovered
+        if covers:
+            uncovered.update(connection.scalars(_UNCOVERED, {"tables": _tables(covers)}))
+
+    def without_triggers(self, connection: sa.Connection, covers: Sequence[Cover]) -> list[Cover]:
+        wanted = {"names": [cover.name for cover in covers], "tables": _tables(covers)}
+        missing = set(connection.scalars(_WITHOUT_TRIGGERS, wanted))
+        return [cover for cover in covers if cover.name in missing]
+
+    def install(self, cover: Cover) -> list[str]:
+        return triggers.install(cover)
+
+    def remove(self, name: str) -> list[str]:
+        return triggers.remove(name)
+
+    def installed(self, connection: sa.Connection) -> Iterable[str]:
+        return connection.scalars(_INSTALLED).all()
+
+    def lock_schema(self, connection: sa.Connection) -> None:
+        connection.exec_driver_sql("SET LOCAL idle_in_transaction_session_timeout = '60s'")
+        connection.exec_driver_sql(f"SELECT pg_advisory_xact_lock({triggers.lock_space('')}, -1)")
+
+    def fold_changes(self, connection: sa.Connection, limit: int) -> int:
+        return int(connection.execute(_FOLD_ALL, {"limit": limit}).scalar_one())
+
+    def fault(self, error: BaseException) -> Fault | None:
+        if getattr(error, "connection_invalidated", False):
+            return Fault.DISCONNECTED
+        cause = getattr(error, "orig", None)
+        state = getattr(cause, "sqlstate", None) or getattr(cause, "pgcode", None) or ""
+        return Fault.DISCONNECTED if state.startswith("08") else _FAULTS.get(state)
+
+
+def _tables(covers: Sequence[Cover]) -> list[str]:
+    return [quoted(cover.schema, cover.table) for cover in covers]
+
+
+def _warn_if_long(seconds: float, deadlock_timeout: float) -> None:
+    if seconds > deadlock_timeout / 2:
+        log.warning(
+            "A commit held the gate for %.2f s. Past deadlock_timeout (%.2f s) a waiting writer "
+            "can lose a deadlock: read less, or move work from apply to compute.",
+            seconds,
+            deadlock_timeout,
+        )

@@ -1,0 +1,112 @@
+"""The DDL that makes every PostgreSQL writer pass the gate and count its change."""
+
+from zlib import crc32
+
+from ifcurrent.backends.dialect import literal, quoted
+from ifcurrent.backends.scope import Cover
+
+BUCKETS = 128
+"""A scope's keys share this many locks, so that a bulk update cannot exhaust the lock table."""
+
+EVENTS = {
+    "insert": "NEW TABLE AS new_rows",
+    "update": "OLD TABLE AS old_rows NEW TABLE AS new_rows",
+    "delete": "OLD TABLE AS old_rows",
+}
+
+_SPELLINGS = {
+    "integer": "{}::text",
+    "string": '{}::text COLLATE "C"',
+    "uuid": "replace({}::text, '-', '')",
+    "date": "to_char({}, 'YYYY-MM-DD')",
+}
+
+
+def lock_space(scope: str) -> int:
+    """The first half of a scope's advisory lock ids; the second half is `bucket`."""
+    return crc32(f"ifcurrent {scope}".encode()) >> 1
+
+
+def bucket(key: str) -> str:
+    return f"hashtext({key}) & {BUCKETS - 1}"
+
+
+def install(cover: Cover) -> list[str]:
+    function, table = quoted(cover.name), quoted(cover.schema, cover.table)
+
+    def trigger(event: str, how: str) -> str:
+        name = quoted(f"{cover.name}_{event}")
+        return (
+            f"CREATE TRIGGER {name} AFTER {event.upper()} ON {table} {how} "
+            f"EXECUTE FUNCTION {function}();"
+        )
+
+    by_row = "\n    ".join(trigger(event, "FOR EACH ROW") for event in EVENTS)
+    by_statement = "\n    ".join(
+        trigger(event, f"REFERENCING {rows} FOR EACH STATEMENT") for event, rows in EVENTS.items()
+    )
+    block = f"""DO $install$
+DECLARE
+  target regclass := {literal(table)};
+BEGIN
+  -- The function runs with its owner's rights, so it names the one table it writes in full.
+  EXECUTE replace($function${_function(cover)}$function$, '<schema>',
+    (SELECT relnamespace::regnamespace::text FROM pg_class
+     WHERE oid = 'ifcurrent_changes'::regclass));
+  REVOKE ALL ON FUNCTION {function}() FROM PUBLIC;
+  -- Statement triggers miss writes that arrive through a table's parent or partitions.
+  IF EXISTS (SELECT FROM pg_class WHERE oid = target AND relkind = 'p')
+     OR EXISTS (SELECT FROM pg_inherits WHERE inhrelid = target) THEN
+    {by_row}
+  ELSE
+    {by_statement}
+  END IF;
+  {trigger("truncate", "FOR EACH STATEMENT")}
+END $install$"""
+    return [*remove(cover.name), block]
+
+
+def remove(name: str) -> list[str]:
+    return [f"DROP FUNCTION IF EXISTS {quoted(name)}() CASCADE"]
+
+
+def _function(cover: Cover) -> str:
+    # TRUNCATE needs no gate: its own table lock already waits for every reader.
+    return f"""
+    CREATE FUNCTION {quoted(cover.name)}() RETURNS trigger LANGUAGE plpgsql
+    SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $body$
+    #variable_conflict use_column
+    BEGIN
+      IF TG_LEVEL = 'ROW' THEN
+        {_pass_gate(cover, "(SELECT OLD.*)", "(SELECT NEW.*)")}
+      ELSIF TG_OP = 'UPDATE' THEN
+        {_pass_gate(cover, "old_rows", "new_rows")}
+      ELSIF TG_OP = 'INSERT' THEN
+        {_pass_gate(cover, "new_rows")}
+      ELSIF TG_OP = 'DELETE' THEN
+        {_pass_gate(cover, "old_rows")}
+      ELSE
+        INSERT INTO <schema>.ifcurrent_changes VALUES ({literal(cover.scope)}, NULL, 1);
+      END IF;
+      RETURN NULL;
+    END $body$"""
+
+
+def _pass_gate(cover: Cover, *sources: str) -> str:
+    if cover.kind:
+        values = " UNION ALL ".join(
+            f"SELECT r.{quoted(column)} FROM {source} r"
+            for source in sources
+            for column in cover.columns
+        )
+        key = _SPELLINGS[cover.kind].format("value")
+        keys = f"SELECT {key} FROM (SELECT DISTINCT * FROM ({values}) a) b(value)"
+    else:
+        keys = f"SELECT ''::text FROM {sources[-1]} r LIMIT 1"
+    # The lock function is strict: a row with no key is neither gated nor counted.
+    lock = f"pg_advisory_xact_lock_shared({lock_space(cover.scope)}, {bucket('key')})"
+    return (
+        f"INSERT INTO <schema>.ifcurrent_changes SELECT {literal(cover.scope)}, key, 1\n"
+        f"        FROM ({keys} OFFSET 0) written(key)\n"
+        f"        WHERE {lock} IS NOT NULL;"
+    )

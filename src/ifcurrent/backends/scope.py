@@ -1,0 +1,179 @@
+"""Scopes: which rows of which tables a commit needs to itself."""
+
+import hashlib
+import re
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
+from datetime import date, datetime
+from typing import Any, Literal, TypeAlias, overload
+from uuid import UUID
+
+import sqlalchemy as sa
+from sqlalchemy.ext.asyncio import AsyncConnection, AsyncSession
+from sqlalchemy.orm import Session
+
+from ifcurrent.backends.schema import changes
+from ifcurrent.guard.errors import SetupError, TaskError
+
+KeyKind: TypeAlias = Literal["integer", "string", "uuid", "date"]
+
+_KINDS: dict[type, KeyKind] = {
+    sa.Integer: "integer",
+    sa.String: "string",
+    sa.Uuid: "uuid",
+    sa.Date: "date",
+}
+
+_GENERATION = sa.select(sa.func.coalesce(sa.func.sum(changes.c.count), 0)).where(
+    changes.c.scope == sa.bindparam("scope"),
+    (changes.c.key == sa.bindparam("key")) | changes.c.key.is_(None),
+)
+
+
+@dataclass(frozen=True)
+class Cover:
+    """One table of a scope, with the columns that hold a key; none if it is covered whole."""
+
+    scope: str
+    schema: str | None
+    table: str
+    columns: tuple[str, ...]
+    kind: KeyKind | None
+
+    @property
+    def name(self) -> str:
+        """What its triggers are called. A changed definition gets a new name."""
+        definition = repr((self.scope, self.schema, self.table, self.columns, self.kind))
+        return f"ifcurrent_{self.scope}_{hashlib.sha256(definition.encode()).hexdigest()[:8]}"
+
+    def __str__(self) -> str:
+        return f"{self.schema}.{self.table}" if self.schema else self.table
+
+
+class Scope:
+    """A name for rows that belong together: by a key column in each table, or tables whole.
+
+    Columns and tables may be those of SQLAlchemy Core, or ORM attributes and classes.
+    """
+
+    def __init__(self, name: str, *columns_or_tables: Any) -> None:
+        if not (isinstance(name, str) and re.fullmatch(r"[A-Za-z][\w-]{0,29}", name, re.ASCII)):
+            raise SetupError(
+                f"{name!r} cannot name a scope. Use a letter, then up to 29 letters, digits, "
+                "hyphens or underscores."
+            )
+        parts = [_part(name, target) for target in columns_or_tables]
+        kinds = {kind for _, _, kind in parts}
+        if len(kinds) != 1:
+            raise SetupError(
+                f"The scope {name!r} needs either key columns, all of one type, or whole tables. "
+                "For both, make two scopes and list both in the task."
+            )
+        self.name = name
+        self._kind = kinds.pop()
+        self._covers = tuple(
+            Cover(
+                name,
+                table.schema and str(table.schema),
+                str(table.name),
+                tuple(sorted({column for other, column, _ in parts if other is table and column})),
+                self._kind,
+            )
+            for table in dict.fromkeys(table for table, _, _ in parts)
+        )
+
+    def __repr__(self) -> str:
+        return f"<Scope {self.name} on {', '.join(map(str, self._covers))}>"
+
+    def __call__(self, key: int | str | UUID | date | None = None) -> "ScopeKey":
+        """Pick the rows with this key. A scope of whole tables takes none."""
+        if self._kind is None:
+            if key is not None:
+                raise TaskError(f"The scope {self.name!r} covers whole tables and takes no key.")
+            return ScopeKey(self, "")
+        try:
+            return ScopeKey(self, _SPELLINGS[self._kind](key))
+        except ValueError:
+            raise TaskError(
+                f"The scope {self.name!r} has {self._kind} keys; this {type(key).__name__} is none."
+            ) from None
+
+
+@dataclass(frozen=True)
+class ScopeKey:
+    """One key of a scope, as `scope(key)` returns it."""
+
+    scope: Scope
+    text: str
+    """The key as the triggers spell it."""
+
+    def __str__(self) -> str:
+        return f"{self.scope.name}:{self.text}" if self.scope._kind else self.scope.name
+
+    @overload
+    def generation(self, tx: sa.Connection | Session) -> int: ...
+    @overload
+    def generation(self, tx: AsyncConnection | AsyncSession) -> Awaitable[int]: ...
+    def generation(self, tx: Any) -> int | Awaitable[int]:
+        """Return a number that grows with every write to these rows, even one that is undone."""
+        if isinstance(tx, AsyncConnection | AsyncSession):
+            return tx.run_sync(self.generation)
+        return int(tx.execute(_GENERATION, {"scope": self.scope.name, "key": self.text}).scalar())
+
+
+def scope_keys(listed: Any) -> list[ScopeKey]:
+    """Check what `scopes()` returned. A scope of whole tables stands for its only key."""
+    if isinstance(listed, list | tuple | set | frozenset):
+        keys = [key() if isinstance(key, Scope) else key for key in listed]
+        if all(isinstance(key, ScopeKey) for key in keys):
+            return keys
+    raise TaskError("Expected a list of scopes with their keys, such as [clinic(7)].")
+
+
+def covers_of(keys: list[ScopeKey]) -> list[Cover]:
+    return list(dict.fromkeys(cover for key in keys for cover in key.scope._covers))
+
+
+def _part(scope: str, target: Any) -> tuple[sa.Table, str | None, KeyKind | None]:
+    found = sa.inspect(target, raiseerr=False)
+    if isinstance(table := getattr(found, "local_table", found), sa.Table):
+        return table, None, None
+    column = getattr(found, "expression", None)
+    if not isinstance(column, sa.Column) or not isinstance(column.table, sa.Table):
+        raise SetupError(
+            f"The scope {scope!r} takes a table's columns or tables, not a {type(target).__name__}."
+        )
+    stored = getattr(column.type, "impl_instance", column.type)
+    kind = next((kind for type_, kind in _KINDS.items() if isinstance(stored, type_)), None)
+    if kind is None or isinstance(stored, sa.Enum):
+        raise SetupError(
+            f"{column.table.name}.{column.name} cannot be a key of the scope {scope!r}. Use an "
+            "integer, string, UUID or date column, or pass the whole table."
+        )
+    return column.table, str(column.name), kind
+
+
+def _integer(key: Any) -> str:
+    if isinstance(key, bool) or not isinstance(key, int | str):
+        raise ValueError
+    return str(int(key))
+
+
+def _string(key: Any) -> str:
+    if not isinstance(key, str) or "\0" in key:
+        raise ValueError
+    return str.__str__(key)
+
+
+def _date(key: Any) -> str:
+    if not isinstance(key, date) or isinstance(key, datetime):
+        raise ValueError
+    return key.isoformat()
+
+
+_SPELLINGS: dict[KeyKind, Callable[[Any], str]] = {
+    "integer": _integer,
+    "string": _string,
+    "uuid": lambda key: UUID(str(key)).hex,
+    "date": _date,
+}

@@ -1,0 +1,263 @@
+"""The backend for SQLite and PostgreSQL: opening transactions, and trying them again."""
+
+import itertools
+import random
+import re
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+import sqlalchemy as sa
+
+from ifcurrent.backends import migrations
+from ifcurrent.backends.dialect import CHANGES_DDL, Dialect, Fault, Mode
+from ifcurrent.backends.postgres import Postgres
+from ifcurrent.backends.records import from_record
+from ifcurrent.backends.schema import decisions
+from ifcurrent.backends.scope import Cover, Scope, ScopeKey, covers_of
+from ifcurrent.backends.sqlite import SQLite
+from ifcurrent.backends.unit import Handle, LentConnection, SqlUnit
+from ifcurrent.guard import clock
+from ifcurrent.guard.backend import Selection
+from ifcurrent.guard.decision import Decision
+from ifcurrent.guard.errors import Busy, SetupError
+from ifcurrent.guard.runtime import Runtime, Turns, sleep
+
+T = TypeVar("T")
+
+PRUNING_GRACE = 3600.0
+"""Seconds that a decision outlasts its ticket, for a commit that began just before the expiry."""
+
+
+@dataclass
+class Progress:
+    """How far one try at a transaction came."""
+
+    connected: bool = False
+    committing: bool = False
+
+
+class SqlBackend:
+    def __init__(
+        self,
+        handle: Handle,
+        runtime: Runtime,
+        scopes: Sequence[Scope],
+        patience: float,
+        freeze_timeout: float,
+    ) -> None:
+        self.handle = handle
+        self.runtime = runtime
+        self.is_postgres = handle.engine.dialect.name == "postgresql"
+        self.dialect: Dialect = Postgres(freeze_timeout) if self.is_postgres else SQLite(runtime)
+        self._covers = [cover for scope in scopes for cover in scope._covers]
+        self._patience = patience
+        # SQLite's own waiting is a loop of sleeps, in which a busy process starves itself.
+        self._writers = None if self.is_postgres else Turns(runtime)
+        self._ready = False
+        self._verified: set[Cover] = set()
+        self._clock_offset = 0.0
+
+    def now(self) -> float:
+        return time.time() + self._clock_offset + clock.skew
+
+    def snapshot(self, body: Callable[[SqlUnit], T]) -> T:
+        return self.run(body, Mode.SNAPSHOT)
+
+    def commit(self, body: Callable[[SqlUnit], T], *, gated: bool) -> T:
+        return self.run(body, Mode.LATEST if gated else Mode.SERIAL)
+
+    def run(self, body: Callable[[SqlUnit], T], mode: Mode, *, repeatable: bool = True) -> T:
+        """Run `body` in a transaction, and again after a passing fault.
+
+        A body that is not `repeatable` is never run again once its COMMIT may have arrived.
+        """
+
+        def once(progress: Progress) -> T:
+            with self.open(mode, progress) as unit:
+                return body(unit)
+
+        return self._persist(once, repeatable=repeatable)
+
+    def transact(self, body: Callable[..., T], keys: list[ScopeKey]) -> T:
+        def gated(unit: SqlUnit) -> Any:
+            self._enter_gate(unit, keys)
+            return unit.call(body)
+
+        return self.run(gated, Mode.LATEST if keys else Mode.SERIAL, repeatable=False)  # type: ignore[no-any-return]
+
+    @contextmanager
+    def transaction(self, keys: list[ScopeKey]) -> Iterator[SqlUnit]:
+        def enter(progress: Progress) -> tuple[SqlUnit, ExitStack]:
+            with ExitStack() as stack:
+                unit = stack.enter_context(
+                    self.open(Mode.LATEST if keys else Mode.SERIAL, progress)
+                )
+                self._enter_gate(unit, keys)
+                return unit, stack.pop_all()
+
+        unit, stack = self._persist(enter, repeatable=True)
+        try:
+            with stack:
+                yield unit
+        except sa.exc.DBAPIError as error:
+            if self.dialect.fault(error) is not Fault.CONTENDED:
+                raise
+            raise Busy(
+                "The transaction yielded to another writer and was rolled back. Use "
+                "store.transact(), which runs it again."
+            ) from error
+
+    @contextmanager
+    def open(self, mode: Mode, progress: Progress, *, migrating: bool = False) -> Iterator[SqlUnit]:
+        """One try at a transaction."""
+        with ExitStack() as stack:
+            if self._writers and mode is not Mode.SNAPSHOT:
+                self._await_turn(stack, self._writers)
+            connection = LentConnection(self.handle.engine)
+            stack.callback(connection.close)
+            progress.connected = True
+            with self.dialect.begin(connection, mode) as now:
+                if not (self._ready or migrating):
+                    migrations.require_current(connection)
+                    now, self._ready = self.dialect.clock(connection), True
+                if now is not None and self.is_postgres:
+                    self._clock_offset = now - time.time()
+                unit = SqlUnit(connection, self.now(), self.handle, self.dialect, self.runtime)
+                stack.callback(unit.close)
+                yield unit
+                unit.require_intact()
+                if mode is not Mode.SNAPSHOT:
+                    progress.committing = True
+                    unit.commit()
+
+    def _await_turn(self, stack: ExitStack, writers: Turns) -> None:
+        if not stack.enter_context(writers.take(self._patience)):
+            raise Busy(
+                f"Another transaction of this store kept SQLite locked for {self._patience:g} s. "
+                "Inside a hook, use its tx, not the store."
+            )
+
+    def _enter_gate(self, unit: SqlUnit, keys: list[ScopeKey]) -> None:
+        if unverified := [cover for cover in covers_of(keys) if cover not in self._verified]:
+            unit.require_triggers(unverified)
+            self._verified.update(unverified)
+        if keys:
+            self.dialect.gate(unit.connection, keys)
+
+    def _persist(self, once: Callable[[Progress], T], *, repeatable: bool) -> T:
+        give_up_at = time.monotonic() + self._patience
+        for tries in itertools.count(1):
+            progress = Progress()
+            try:
+                return once(progress)
+            except Exception as error:
+                fault = self._fault(error, progress)
+                if fault not in (Fault.CONTENDED, Fault.DISCONNECTED):
+                    raise
+                if fault is Fault.DISCONNECTED and progress.committing and not repeatable:
+                    raise
+                # A process that was frozen past its patience still deserves one fresh try.
+                if tries > 1 and time.monotonic() > give_up_at:
+                    if fault is Fault.DISCONNECTED:
+                        raise
+                    raise Busy(
+                        f"Gave up after {tries} tries in {self._patience:g} s, because other "
+                        "transactions kept the rows or the scope. Nothing was written; try again."
+                    ) from error
+            sleep(self.runtime, random.uniform(0, min(0.25, 0.002 * 2 ** min(tries, 10))))
+        raise AssertionError
+
+    def _fault(self, error: Exception, progress: Progress) -> Fault | None:
+        # A server that has never answered is more likely misspelt than restarting.
+        unreachable = not progress.connected and not isinstance(error, Busy | sa.exc.TimeoutError)
+        if unreachable and self.is_postgres:
+            return Fault.DISCONNECTED if self._ready else None
+        return self.dialect.fault(error)
+
+    def decisions(self, selection: Selection) -> list[Decision]:
+        query = _select(selection)
+        found = self.snapshot(lambda unit: unit.connection.execute(query).mappings().all())
+        return list(map(from_record, found))
+
+    def prune(self, limit: int) -> int:
+        def prune(unit: SqlUnit) -> int:
+            expired = sa.select(decisions.c.id).where(
+                decisions.c.keep_until < unit.now - PRUNING_GRACE
+            )
+            delete = decisions.delete().where(decisions.c.id.in_(expired.limit(limit)))
+            deleted: int = unit.connection.execute(delete).rowcount
+            return deleted + self.dialect.fold_changes(unit.connection, limit)
+
+        return self.run(prune, Mode.LATEST)
+
+    def migrate(self) -> None:
+        def once(progress: Progress) -> None:
+            with self.open(Mode.LATEST, progress, migrating=True) as unit:
+                self.dialect.lock_schema(unit.connection)
+                migrations.upgrade(unit.connection)
+                for statement in self._pending_ddl(unit.connection):
+                    unit.connection.exec_driver_sql(
+                        statement, execution_options={"no_parameters": True}
+                    )
+
+        self._persist(once, repeatable=True)
+
+    def _pending_ddl(self, connection: sa.Connection) -> Iterator[str]:
+        """Leave triggers that are right alone: replacing one would lock its table."""
+        if not self._covers:
+            return
+        scopes = "|".join({cover.scope for cover in self._covers})
+        for name in set(self.dialect.installed(connection)) - {c.name for c in self._covers}:
+            if re.fullmatch(f"ifcurrent_({scopes})_[0-9a-f]{{8}}", name):
+                yield from self.dialect.remove(name)
+        for cover in self.dialect.without_triggers(connection, self._covers):
+            _require_columns(connection, cover)
+            yield from self.dialect.install(cover)
+
+    def ddl(self, *, remove: bool) -> list[str]:
+        if remove:
+            return [sql for cover in self._covers for sql in self.dialect.remove(cover.name)]
+        return CHANGES_DDL + [sql for cover in self._covers for sql in self.dialect.install(cover)]
+
+    def close(self) -> None:
+        if self.handle.owned:
+            self.handle.engine.dispose()
+
+
+def _require_columns(connection: sa.Connection, cover: Cover) -> None:
+    """A trigger on a column that is not there would install well, and then fail every writer."""
+    try:
+        found = sa.inspect(connection).get_columns(cover.table, cover.schema)
+    except sa.exc.NoSuchTableError:
+        missing = f"the table {cover}"
+    else:
+        absent = set(map(str.lower, cover.columns)) - {column["name"].lower() for column in found}
+        if not absent:
+            return
+        missing = f"the column {cover}.{min(absent)}"
+    raise SetupError(
+        f"The scope {cover.scope!r} covers {missing}, which does not exist. Create your own "
+        "tables before calling store.migrate()."
+    )
+
+
+def _select(selection: Selection) -> sa.Select[Any]:
+    c, before = decisions.c, selection.before
+    query = sa.select(decisions).order_by(c.decided_at.desc(), c.id.desc()).limit(selection.limit)
+    for name in ("task", "key", "job_id"):
+        if (wanted := getattr(selection, name)) is not None:
+            query = query.where(c[name] == wanted)
+    if selection.outcome:
+        # Spelt out, so that the planner can tell that a partial index applies.
+        query = query.where(c.outcome == sa.literal_column(f"'{selection.outcome.value}'"))
+    if selection.since:
+        query = query.where(c.decided_at >= clock.seconds_of(selection.since, "since"))
+    if isinstance(before, Decision):
+        moment = before.decided_at.timestamp()
+        query = query.where(c.decided_at <= moment, (c.decided_at < moment) | (c.id < before.id))
+    elif before:
+        query = query.where(c.decided_at < clock.seconds_of(before, "before"))
+    return query

@@ -1,0 +1,140 @@
+"""SQLite has one writer at a time, so BEGIN IMMEDIATE is the gate. Triggers only count changes."""
+
+import sqlite3
+import time
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from typing import Any
+
+import sqlalchemy as sa
+
+from ifcurrent.backends.dialect import Fault, Mode, literal, quoted
+from ifcurrent.backends.scope import Cover, ScopeKey
+from ifcurrent.guard.errors import SetupError, TaskError
+from ifcurrent.guard.runtime import Runtime
+
+_ROWS = {"insert": ["NEW"], "update": ["OLD", "NEW"], "delete": ["OLD"]}
+_FAULTS = {
+    sqlite3.SQLITE_BUSY: Fault.CONTENDED,
+    sqlite3.SQLITE_LOCKED: Fault.CONTENDED,
+    sqlite3.SQLITE_READONLY: Fault.READ_ONLY,
+}
+_CATALOGUE = sa.text("SELECT lower(name), lower(tbl_name) FROM sqlite_master WHERE type = :type")
+
+
+class SQLite:
+    def __init__(self, runtime: Runtime) -> None:
+        self._runtime = runtime
+
+    @contextmanager
+    def begin(self, connection: sa.Connection, mode: Mode) -> Iterator[float]:
+        driver = _driver(connection)
+        transaction = connection.begin()
+        # Python's sqlite3 opens no transaction for SELECT, unless the application has arranged
+        # for it. Then it is a deferred one, which we swap for our own.
+        if arranged := driver.in_transaction:
+            connection.exec_driver_sql("ROLLBACK")
+        committing = False
+        try:
+            connection.exec_driver_sql("BEGIN" if mode is Mode.SNAPSHOT else "BEGIN IMMEDIATE")
+            yield time.time()
+            committing = mode is not Mode.SNAPSHOT
+        finally:
+            transaction.close()
+            # A failed COMMIT leaves the transaction open, and with autocommit=True the
+            # driver's commit() and rollback() do nothing at all.
+            if not connection.invalidated and not arranged and driver.in_transaction:
+                connection.exec_driver_sql("COMMIT" if committing else "ROLLBACK")
+
+    def clock(self, connection: sa.Connection) -> float:
+        return time.time()
+
+    def require_intact(self, connection: sa.Connection) -> None:
+        if not _driver(connection).in_transaction:
+            raise TaskError("A hook ended the store's transaction, or hid the error that did.")
+
+    def gate(self, connection: sa.Connection, keys: Sequence[ScopeKey]) -> None:
+        """BEGIN IMMEDIATE has shut out every other writer already."""
+
+    @contextmanager
+    def reading(self, connection: sa.Connection, covers: Sequence[Cover]) -> Iterator[set[str]]:
+        driver = _driver(connection)
+        touched: set[str] = set()
+        uncovered: set[str] = set()
+
+        def note(action: int, table: str | None, *_: object) -> int:
+            if action == sqlite3.SQLITE_READ and table:
+                touched.add(table.lower())
+            return sqlite3.SQLITE_OK
+
+        def undo(method: Any, argument: object) -> None:
+            if not connection.invalidated:
+                self._runtime.resolve(method(argument))
+
+        with ExitStack() as stack:
+            stack.callback(undo, driver.execute, "PRAGMA query_only = OFF")
+            self._runtime.resolve(driver.execute("PRAGMA query_only = ON"))
+            if covers:
+                stack.callback(undo, driver.set_authorizer, None)
+                self._runtime.resolve(driver.set_authorizer(note))
+            yield uncovered
+        touched -= {cover.table.lower() for cover in covers}
+        if touched := {name for name in touched if not name.startswith(("ifcurrent_", "sqlite_"))}:
+            # The authorizer reports views and named subqueries too.
+            uncovered |= touched & set(connection.scalars(_CATALOGUE, {"type": "table"}))
+
+    def without_triggers(self, connection: sa.Connection, covers: Sequence[Cover]) -> list[Cover]:
+        present = {tuple(row) for row in connection.execute(_CATALOGUE, {"type": "trigger"})}
+        return [
+            cover
+            for cover in covers
+            if {(f"{cover.name}_{event}".lower(), cover.table.lower()) for event in _ROWS} - present
+        ]
+
+    def install(self, cover: Cover) -> list[str]:
+        if cover.schema not in (None, "main"):
+            raise SetupError(f"On SQLite a scope cannot cover {cover}, in an attached database.")
+        return self.remove(cover.name) + [
+            f"CREATE TRIGGER {quoted(f'{cover.name}_{event}')} AFTER {event.upper()} "
+            f"ON {quoted(cover.table)} BEGIN\n{_count(cover, rows)}END"
+            for event, rows in _ROWS.items()
+        ]
+
+    def remove(self, name: str) -> list[str]:
+        return [f"DROP TRIGGER IF EXISTS {quoted(f'{name}_{event}')}" for event in _ROWS]
+
+    def installed(self, connection: sa.Connection) -> Iterable[str]:
+        triggers = connection.exec_driver_sql("SELECT name FROM sqlite_master WHERE type='trigger'")
+        return {name.rpartition("_")[0] for name in triggers.scalars()}
+
+    def lock_schema(self, connection: sa.Connection) -> None:
+        """BEGIN IMMEDIATE has shut out every other migration already."""
+
+    def fold_changes(self, connection: sa.Connection, limit: int) -> int:
+        """The triggers keep one row for each key, so there is nothing to fold."""
+        return 0
+
+    def fault(self, error: BaseException) -> Fault | None:
+        code = getattr(getattr(error, "orig", None), "sqlite_errorcode", 0)
+        return _FAULTS.get(code & 0xFF)
+
+
+def _driver(connection: sa.Connection) -> Any:
+    return connection.connection.driver_connection
+
+
+def _count(cover: Cover, rows: list[str]) -> str:
+    keys = [f"CAST({row}.{quoted(column)} AS TEXT)" for row in rows for column in cover.columns]
+    if cover.kind == "uuid":
+        keys = [f"lower(replace({key}, '-', ''))" for key in keys]
+    scope, keys = literal(cover.scope), keys or ["''"]
+    # No upsert: the ON CONFLICT clause of the writer's own statement would override it.
+    return "".join(
+        f"  INSERT INTO ifcurrent_changes SELECT {scope}, {key}, 0 WHERE {key} IS NOT NULL\n"
+        f'    AND NOT EXISTS (SELECT 1 FROM ifcurrent_changes WHERE scope = {scope} AND "key" = '
+        f"{key});\n"
+        for key in keys
+    ) + (
+        "  UPDATE ifcurrent_changes SET count = count + 1\n"
+        f'    WHERE scope = {scope} AND "key" IN ({", ".join(keys)});\n'
+    )

@@ -1,0 +1,67 @@
+"""What became of a result, and why."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from datetime import datetime
+from enum import StrEnum
+from typing import Any, Literal
+
+
+class Outcome(StrEnum):
+    APPLIED = "APPLIED"
+    STALE_REJECTED = "STALE_REJECTED"
+    SKIPPED = "SKIPPED"
+    RETRYABLE = "RETRYABLE"
+    DEGRADED_REVIEW = "DEGRADED_REVIEW"
+    FAILED = "FAILED"
+    CANCELLED = "CANCELLED"
+    MISSED = "MISSED"
+
+
+@dataclass(frozen=True)
+class Change:
+    """A premise that differs from the pinned one. For a mapping, `key` says where."""
+
+    premise: str
+    kind: Literal["added", "removed", "changed"]
+    key: Any = None
+
+
+@dataclass(frozen=True)
+class Version:
+    """One premise, as pinned and as found at commit. None means that it was not there."""
+
+    premise: str
+    pinned: str | None
+    current: str | None
+    size: int
+    """How many rows or entries it held when pinned."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Decision:
+    """The verdict on one ticket. Only `value` is not part of the stored record."""
+
+    outcome: Outcome
+    code: str | None = None
+    changes: list[Change] = field(default_factory=list)
+    value: Any = field(default=None, repr=False)
+    """What `apply` returned."""
+    replayed: bool = False
+    """True if the ticket, or its key, had been decided before."""
+    task: str
+    id: str
+    """The ticket's id."""
+    subject: str = field(repr=False)
+    """A digest of the task's name and arguments: equal for every run of the same work."""
+    key: str | None = field(default=None, repr=False)
+    job_id: int | None = field(default=None, repr=False)
+    scopes: list[str] = field(default_factory=list, repr=False)
+    versions: list[Version] = field(default_factory=list, repr=False)
+    refused_by: Literal["expiry", "read", "premises", "apply"] | None = field(
+        default=None, repr=False
+    )
+    """The step that found the result stale. "apply" means that a compare-and-set failed."""
+    evidence: Mapping[str, str | float | bool | None] = field(default_factory=dict, repr=False)
+    pinned_at: datetime = field(repr=False)
+    decided_at: datetime = field(repr=False)

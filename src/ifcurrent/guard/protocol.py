@@ -1,0 +1,196 @@
+"""The protocol: pin, compute, commit. Written once, for every backend and both runtimes."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from typing import Any, Literal, Protocol, TypeAlias
+
+from ifcurrent.guard import clock
+from ifcurrent.guard.backend import Backend, Selection, Unit
+from ifcurrent.guard.decision import Change, Decision, Outcome
+from ifcurrent.guard.errors import TaskError
+from ifcurrent.guard.premises import Fingerprints, compare, fingerprint, versions
+from ifcurrent.guard.runtime import Runtime, Signal
+from ifcurrent.guard.task import Attempt, Skip, Stale, Task, check_label
+from ifcurrent.guard.ticket import Ticket
+from ifcurrent.guard.watch import Watch
+
+Stage: TypeAlias = Literal["read", "rechecked", "applied"]
+
+MAX_EVIDENCE = 50
+
+
+@dataclass
+class Refusal(Exception):
+    """Unwinds a transaction whose result turned out to be stale."""
+
+    by: Literal["expiry", "read", "premises", "apply"]
+    code: str
+    current: Fingerprints = field(default_factory=dict)
+    changes: list[Change] = field(default_factory=list)
+
+
+class Rider(Protocol):
+    """Bookkeeping that commits with a decision or not at all: the ledger's fenced update."""
+
+    @property
+    def job_id(self) -> int: ...
+
+    def __call__(self, unit: Unit, decision: Decision) -> None: ...
+
+
+@dataclass
+class Guard:
+    backend: Backend
+    runtime: Runtime
+    deps: Any
+    probes: list[Callable[[Stage, Task], None]] = field(default_factory=list)
+    """Told of each stage that a task reaches. `ifcurrent.testing` pauses a task in one."""
+
+    def run(self, task: Task, key: str | None, recomputes: int) -> Decision:
+        if key is not None and (earlier := self._applied_with(key)):
+            return earlier
+        number, previous = 1, None
+        while True:
+            attempt = Attempt(number=number, previous=previous, deps=self.deps, idempotency_key=key)
+            try:
+                facts, ticket = self.pin(task, key)
+                previous, refusal = self.compute(task, facts, ticket, attempt, Signal())
+            except Skip as skip:
+                return self.skip(task, key, skip.code)
+            if refusal:
+                decision = self.refuse(task, ticket, previous, refusal)
+            else:
+                decision = self.commit(task, ticket, previous)
+            if decision.outcome is not Outcome.STALE_REJECTED or number > recomputes:
+                return decision
+            number += 1
+
+    def pin(self, task: Task, key: str | None) -> tuple[Any, Ticket]:
+        if key is not None:
+            check_label(key, "A key")
+        facts = self.backend.snapshot(lambda unit: unit.read(task))
+        ticket = Ticket.issue(task, key, self.backend.now(), fingerprint(facts, task.task_name))
+        self._reach("read", task)
+        return facts, ticket
+
+    def compute(
+        self, task: Task, facts: Any, ticket: Ticket, attempt: Attempt, cancelled: Signal
+    ) -> tuple[Any, Refusal | None]:
+        """Return the result and, if `compute` was told that it is stale, the reason."""
+        with Watch(self.runtime, lambda: self.check(task, ticket), cancelled) as watch:
+            attempt = replace(attempt, _cancelled=cancelled, _watch=watch.start)
+            result = self.runtime.compute(task.compute, facts, attempt)
+        return result, watch.finding
+
+    def check(self, task: Task, ticket: Ticket) -> Refusal | None:
+        try:
+            self.backend.snapshot(lambda unit: _recheck(unit, task, ticket))
+        except Refusal as refusal:
+            return refusal
+        return None
+
+    def commit(
+        self, task: Task, ticket: Ticket, result: Any, rider: Rider | None = None
+    ) -> Decision:
+        applied = _draft(task, ticket, Outcome.APPLIED, _evidence(task, result))
+
+        def transaction(unit: Unit) -> Decision:
+            decision = _record(unit, applied, ticket, rider)
+            if decision.replayed:
+                return decision
+            unit.shut_out_writers(task)
+            _recheck(unit, task, ticket)
+            self._reach("rechecked", task)
+            try:
+                value = unit.call(task.apply, result)
+            except (Stale, Skip) as stale:
+                raise Refusal("apply", stale.code, ticket.premises) from None
+            self._reach("applied", task)
+            return replace(decision, value=value)
+
+        try:
+            return self.backend.commit(transaction, gated=bool(task.scopes()))
+        except Refusal as refusal:
+            # All of it was rolled back, the hopeful record included.
+            return self.refuse(task, ticket, result, refusal, rider)
+
+    def refuse(
+        self, task: Task, ticket: Ticket, result: Any, why: Refusal, rider: Rider | None = None
+    ) -> Decision:
+        stale = replace(
+            _draft(task, ticket, Outcome.STALE_REJECTED, _evidence(task, result)),
+            code=why.code,
+            refused_by=why.by,
+            changes=why.changes,
+            versions=versions(ticket.premises, why.current),
+        )
+        return self.backend.commit(lambda unit: _record(unit, stale, ticket, rider), gated=True)
+
+    def skip(self, task: Task, key: str | None, code: str, rider: Rider | None = None) -> Decision:
+        ticket = Ticket.issue(task, key, self.backend.now(), {})
+        skipped = replace(_draft(task, ticket, Outcome.SKIPPED, {}), code=code)
+        return self.backend.commit(lambda unit: _record(unit, skipped, ticket, rider), gated=True)
+
+    def _applied_with(self, key: str) -> Decision | None:
+        check_label(key, "A key")
+        found = self.backend.decisions(Selection(key=key, outcome=Outcome.APPLIED, limit=1))
+        return replace(found[0], replayed=True) if found else None
+
+    def _reach(self, stage: Stage, task: Task) -> None:
+        for probe in self.probes.copy():
+            probe(stage, task)
+
+
+def _recheck(unit: Unit, task: Task, ticket: Ticket) -> None:
+    if unit.now >= ticket.expires_at:
+        raise Refusal("expiry", "TICKET_EXPIRED")
+    try:
+        current = fingerprint(unit.read(task), task.task_name)
+    except (Skip, Stale) as skip:
+        raise Refusal("read", skip.code) from None
+    if changes := compare(ticket.premises, current):
+        raise Refusal("premises", task.stale_code, current, changes)
+
+
+def _record(unit: Unit, draft: Decision, ticket: Ticket, rider: Rider | None) -> Decision:
+    """Write the decision, unless the ticket or its key already has one: then return that."""
+    job_id = rider.job_id if rider else None
+    decision = replace(draft, decided_at=clock.instant(unit.now), job_id=job_id)
+    # A whole lifetime from now, so that it also outlasts every ticket pinned with its key so far.
+    keep_until = max(unit.now, ticket.pinned_at) + ticket.expires_at - ticket.pinned_at
+    if earlier := unit.reserve(decision, keep_until):
+        decision = replace(earlier, replayed=True)
+    if rider:
+        rider(unit, decision)
+    return decision
+
+
+def _draft(task: Task, ticket: Ticket, outcome: Outcome, evidence: dict[str, Any]) -> Decision:
+    pinned_at = clock.instant(ticket.pinned_at)
+    return Decision(
+        id=ticket.id,
+        outcome=outcome,
+        task=ticket.task,
+        subject=ticket.subject,
+        key=ticket.key,
+        scopes=[str(scope) for scope in task.scopes()],
+        versions=versions(ticket.premises, ticket.premises),
+        evidence=evidence,
+        pinned_at=pinned_at,
+        decided_at=pinned_at,
+    )
+
+
+def _evidence(task: Task, result: Any) -> dict[str, Any]:
+    # A computation that was cancelled often returns nothing.
+    evidence = {} if result is None else dict(task.evidence_of(result))
+    plain = all(
+        isinstance(name, str) and isinstance(value, str | int | float | None)
+        for name, value in evidence.items()
+    )
+    if not plain or len(evidence) > MAX_EVIDENCE:
+        raise TaskError(
+            f"{task.task_name}.evidence_of must return at most {MAX_EVIDENCE} entries, each a "
+            "name with text, a number, a bool or None."
+        )
+    return evidence

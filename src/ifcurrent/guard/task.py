@@ -1,0 +1,117 @@
+"""What users write: a task with its three hooks, and the two ways for a hook to say no."""
+
+import threading
+from collections.abc import Awaitable, Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass, field
+from datetime import timedelta
+from typing import TYPE_CHECKING, Any, ClassVar, Generic
+
+from typing_extensions import TypeVar
+
+from ifcurrent.guard.errors import TaskError
+
+if TYPE_CHECKING:
+    from ifcurrent.backends.scope import ScopeKey
+
+Facts = TypeVar("Facts", default=Any)
+Result = TypeVar("Result", default=Any)
+
+MAX_CODE_LENGTH = 200
+
+
+class Coded(Exception):
+    """An exception whose code is recorded, so the code must hold no personal data."""
+
+    def __init__(self, code: str) -> None:
+        check_label(code, f"The code of {type(self).__name__}")
+        super().__init__(code)
+        self.code = code
+
+
+class Skip(Coded):
+    """Raise from `read` when there is nothing to do."""
+
+
+class Stale(Coded):
+    """Raise from `apply` to refuse the result, as when a compare-and-set fails."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Attempt(Generic[Result]):
+    """What `compute` knows beside its facts. `Attempt()` will do to call it in a unit test."""
+
+    number: int = 1
+    previous: Result | None = field(default=None, repr=False)
+    """The last result that was refused: a warm start."""
+    deps: Any = field(default=None, repr=False)
+    """Whatever was passed as `Store(..., deps=...)`."""
+    idempotency_key: str | None = None
+    """The same on every attempt at one job or message; for `run`, the `key` it was given."""
+    _cancelled: threading.Event = field(default_factory=threading.Event, repr=False)
+    _watch: Callable[[], object] = field(default=lambda: None, repr=False)
+
+    @property
+    def cancelled(self) -> threading.Event:
+        """Set once the work is known to be stale or the lease is lost.
+
+        The premises are polled only from the first use of this attribute on, so work that
+        cannot stop early costs the database nothing.
+        """
+        self._watch()
+        return self._cancelled
+
+
+class Work:
+    """What tasks and messages share: a name, and dataclass fields as arguments."""
+
+    task_name: ClassVar[str]
+    """Stands for the class in tickets and the ledger. Set it to keep both through a rename."""
+    safe_to_show: ClassVar[Collection[str]] = ()
+    """The arguments that hold no personal data, which the console may therefore show."""
+
+    def __init_subclass__(cls, **options: Any) -> None:
+        super().__init_subclass__(**options)
+        cls.task_name = vars(cls).get("task_name", cls.__name__)
+
+    def scopes(self) -> Sequence["ScopeKey"]:
+        """Name the scopes whose writers wait from the recheck until COMMIT."""
+        return ()
+
+    def read(self, tx: Any) -> Any:
+        raise TaskError(f"{self.task_name} has no read(self, tx). Define it.")
+
+
+class Task(Work, Generic[Facts, Result]):
+    """Slow work on live data. Subclass it as a frozen dataclass whose fields are the arguments."""
+
+    recomputes: ClassVar[int] = 3
+    """How many more rounds a stale result gets. With 0, stale is final."""
+    stale_code: ClassVar[str] = "PREMISES_CHANGED"
+    unguarded: ClassVar[Collection[Any]] = ()
+    """Tables, or their names, that `read` may touch although none of its scopes covers them."""
+    ticket_lifetime: ClassVar[timedelta] = timedelta(days=90)
+
+    def read(self, tx: Any) -> Facts | Awaitable[Facts]:
+        """Return a mapping or dataclass of premises, from one snapshot. Runs again at commit."""
+        return super().read(tx)  # type: ignore[no-any-return]
+
+    def compute(self, facts: Facts, attempt: Attempt[Result]) -> Result | Awaitable[Result]:
+        """Do the slow work. No transaction is open and no connection is held."""
+        raise TaskError(
+            f"{self.task_name} has no compute(self, facts, attempt). Define it, or hand in a "
+            "result from elsewhere with store.pin() and store.commit()."
+        )
+
+    def apply(self, tx: Any, result: Result, /) -> Any:
+        """Write the result. This may be retried, so touch nothing but the database."""
+        raise TaskError(f"{self.task_name} has no apply(self, tx, result). Define it.")
+
+    def evidence_of(self, result: Result, /) -> Mapping[str, str | float | bool | None]:
+        """Describe a result for the decision record, with no personal data."""
+        return {}
+
+
+def check_label(label: object, what: str) -> None:
+    """Refuse a code, key or name that some database could not store or index."""
+    if not (isinstance(label, str) and 0 < len(label) <= MAX_CODE_LENGTH and label.isprintable()):
+        raise ValueError(f"{what} must be a str of 1 to {MAX_CODE_LENGTH} printable characters.")

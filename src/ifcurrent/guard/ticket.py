@@ -1,0 +1,131 @@
+"""Tickets: what was pinned, for which task and until when, as a string that can be stored."""
+
+import base64
+import dataclasses
+import hashlib
+import os
+import re
+from typing import Self
+from zlib import crc32
+
+import msgspec
+
+from ifcurrent.guard.canonical import Encoder, Unsupported
+from ifcurrent.guard.errors import TaskError, TicketError
+from ifcurrent.guard.premises import SUPPORTED, Fingerprint, Fingerprints
+from ifcurrent.guard.scalars import pack
+from ifcurrent.guard.task import Task, Work
+
+FORMAT = 1
+MAX_LENGTH = 4 * 2**20
+_MAX_BYTES = MAX_LENGTH * 3 // 4 - 32
+_LAST_SECOND = 2**36  # In the year 4147: any time up to twice this is still a datetime.
+
+
+class Ticket(msgspec.Struct, array_like=True, frozen=True):
+    """Spelled `ifc1.` and then, in URL-safe base64, these fields as MessagePack and a CRC-32."""
+
+    id: str
+    task: str
+    subject: str
+    key: str | None
+    pinned_at: float
+    expires_at: float
+    premises: Fingerprints
+
+    @classmethod
+    def issue(cls, task: Task, key: str | None, now: float, premises: Fingerprints) -> Self:
+        # Ids that begin with the time keep the newest part of their index together.
+        ticket_id = f"{int(now * 1000):012x}{os.urandom(10).hex()}"
+        expires_at = min(now + task.ticket_lifetime.total_seconds(), _LAST_SECOND)
+        return cls(ticket_id, task.task_name, subject_of(task), key, now, expires_at, premises)
+
+    def spell(self) -> str:
+        body = self._within_limit()
+        checked = body + crc32(body).to_bytes(4)
+        return f"ifc{FORMAT}.{base64.urlsafe_b64encode(checked).decode().rstrip('=')}"
+
+    def _within_limit(self) -> bytes:
+        """Give up naming keys, in the largest premises first, until the ticket fits."""
+        premises = dict(self.premises)
+        while True:
+            body = msgspec.msgpack.encode(msgspec.structs.replace(self, premises=premises))
+            if len(body) <= _MAX_BYTES:
+                return body
+            name = max(premises, key=lambda name: sum(map(len, premises[name].keys or ())))
+            if not premises[name].keys:
+                raise TaskError(
+                    f"{self.task}.read returned {len(premises)} premises, too many for a ticket "
+                    f"of {MAX_LENGTH} characters. Gather them under one name."
+                )
+            premises[name] = Fingerprint(premises[name].digest, premises[name].size)
+
+    @classmethod
+    def parse(cls, text: object) -> Self:
+        if not isinstance(text, str):
+            raise TicketError(f"A ticket is a str, not a {type(text).__name__}. Pass pin.ticket.")
+        if len(text) > MAX_LENGTH:
+            raise TicketError(f"This is no ticket: none is longer than {MAX_LENGTH} characters.")
+        prefix = re.match(r"\s*ifc([1-9][0-9]{0,5})\.", text)
+        if not prefix:
+            raise TicketError('This is no ticket: those begin with "ifc1.". Pass pin.ticket.')
+        if int(prefix[1]) > FORMAT:
+            raise TicketError(
+                f"This ticket has format {prefix[1]}, from a newer ifcurrent; this release reads "
+                f"up to format {FORMAT}. Upgrade ifcurrent here."
+            )
+        try:
+            checked = base64.b64decode(text[prefix.end() :].rstrip() + "==", b"-_")
+            if crc32(checked[:-4]).to_bytes(4) == checked[-4:]:
+                ticket = msgspec.msgpack.decode(checked[:-4], type=cls)
+                if 0 <= ticket.pinned_at <= _LAST_SECOND >= ticket.expires_at >= 0:
+                    return ticket
+        except (ValueError, msgspec.DecodeError):
+            pass
+        raise TicketError(
+            "This ticket is damaged: it was cut short or altered. Store it whole, in a text "
+            "column without a length limit, or pin again."
+        )
+
+    def bound_to(self, task: Task) -> Self:
+        subject = subject_of(task)
+        if self.task != task.task_name:
+            raise TicketError(
+                f"This ticket was pinned for the task {self.task!r}, not for {task.task_name!r}. "
+                "Use it with the task it came from."
+            )
+        if self.subject != subject:
+            raise TicketError(
+                f"This ticket was pinned for {self.task} with other arguments. Use it with the "
+                "same values, of the same types."
+            )
+        return self
+
+
+def arguments_of(task: Work) -> dict[str, object]:
+    if not isinstance(task, Work):
+        raise TaskError(
+            f"Expected an instance of an ifcurrent.Task subclass, such as Summarise(7), but got "
+            f"{'the class itself' if isinstance(task, type) else type(task).__name__}."
+        )
+    if dataclasses.is_dataclass(task):
+        return {field.name: getattr(task, field.name) for field in dataclasses.fields(task)}
+    if vars(task):
+        raise TaskError(
+            f"{task.task_name} has attributes but is no dataclass, so a ticket cannot be bound "
+            "to its arguments. Decorate it with @dataclass(frozen=True)."
+        )
+    return {}
+
+
+def subject_of(task: Work) -> str:
+    """Digest a task's name and arguments."""
+    arguments = arguments_of(task)
+    try:
+        form = (task.task_name, Encoder().form(arguments))
+    except Unsupported as error:
+        raise TaskError(
+            f"An argument cannot be fingerprinted: {error.describe(task.task_name)}. {SUPPORTED} "
+            "Hand clients and settings to Store(..., deps=...) instead."
+        ) from None
+    return hashlib.sha256(pack(form)).hexdigest()[:32]

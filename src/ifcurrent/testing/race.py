@@ -1,0 +1,139 @@
+"""Pausing a task at a chosen step, so that a test can edit its data at just that moment."""
+
+import sqlite3
+from collections.abc import Callable
+from concurrent.futures import Future
+from contextlib import closing
+from typing import Any, Self, TypeVar
+
+from sqlalchemy.util import greenlet_spawn
+
+from ifcurrent.async_store import AsyncStore, blocking_store
+from ifcurrent.guard.decision import Decision
+from ifcurrent.guard.protocol import Stage
+from ifcurrent.guard.runtime import Signal, in_thread, join
+from ifcurrent.guard.task import Task
+from ifcurrent.store import Store
+from ifcurrent.testing import inspection
+
+T = TypeVar("T")
+
+TIMEOUT = 30.0
+
+
+def after_read(store: Store | AsyncStore, task: Task, *, recompute: bool = False) -> "Race":
+    """Run the task, and hold it between its first `read` and `compute` while the block runs.
+
+    The first decision is final, unless `recompute` allows the task its further rounds.
+    """
+    return Race(store, task, "read", recompute)
+
+
+def inside_commit(
+    store: Store | AsyncStore, task: Task, *, applied: bool = False, recompute: bool = False
+) -> "Race":
+    """Run the task, and hold it after the recheck (or after `apply`) while the block runs.
+
+    Writers may have to wait for the task here, so start them with `race.meanwhile`.
+    """
+    return Race(store, task, "applied" if applied else "rechecked", recompute)
+
+
+class Race:
+    """A paused task. Use it with `with`, or with `async with` on an AsyncStore.
+
+    Leaving the block lets the task finish, and raises whatever the task or a writer raised.
+    """
+
+    decision: Decision
+    written: list[str]
+    """The tables whose rows changed after the block ended, by the task or a waiting writer."""
+
+    def __init__(
+        self, store: Store | AsyncStore, task: Task, stage: Stage, recompute: bool
+    ) -> None:
+        self._store = blocking_store(store)
+        self._guard = self._store._guard
+        self._task = task
+        self._stage = stage
+        self._recomputes = task.recomputes if recompute else 0
+        self._stopped, self._resumed = Signal(), Signal()
+        self._writers: list[Future[Any]] = []
+
+    def __enter__(self) -> Self:
+        self._guard.probes.append(self._pause)
+        spawn = self._guard.runtime.spawner()
+        self._running = spawn(lambda: self._guard.run(self._task, None, self._recomputes))
+        self._running.add_done_callback(lambda _: self._stopped.set())
+        if not self._guard.runtime.wait(self._stopped, TIMEOUT) or self._running.done():
+            self._resume()
+            ended = self._running.result() if self._running.done() else "it is still on its way"
+            raise AssertionError(f"{self._task.task_name} never reached the pause: {ended}")
+        return self
+
+    def __exit__(self, failure: type[BaseException] | None, *_: object) -> None:
+        runtime, backend = self._guard.runtime, self._store._sql
+        try:
+            before = inspection.contents(backend)
+        finally:
+            self._resume()
+        for work in [self._running, *self._writers]:
+            finished = Signal()
+            work.add_done_callback(lambda _, finished=finished: finished.set())  # type: ignore[misc]
+            runtime.wait(finished, None)
+        if failure:
+            return
+        after = inspection.contents(backend)
+        self.written = sorted(name for name in after if after[name] != before.get(name))
+        self.decision = join(runtime, self._running)
+        for writer in self._writers:
+            writer.result()
+
+    async def __aenter__(self) -> Self:
+        return await greenlet_spawn(self.__enter__)
+
+    async def __aexit__(self, *failure: Any) -> None:
+        await greenlet_spawn(self.__exit__, *failure)
+
+    def meanwhile(self, write: Callable[[], T]) -> Any:
+        """Start `write()` in a thread, and return once it has finished or is made to wait.
+
+        Returns its `concurrent.futures.Future`, which is not yet `done()` if it is waiting.
+        On an AsyncStore, await this call.
+        """
+        if self._store._asynchronous:
+            return greenlet_spawn(self._meanwhile, write)
+        return self._meanwhile(write)
+
+    def _meanwhile(self, write: Callable[[], T]) -> Future[T]:
+        backend, finished = self._store._sql, Signal()
+        waiting = inspection.waiting_writers(backend) if backend.is_postgres else 0
+        writer = in_thread(write)
+        writer.add_done_callback(lambda _: finished.set())
+        self._writers.append(writer)
+        while not self._guard.runtime.wait(finished, 0.005):
+            if backend.is_postgres:
+                if inspection.waiting_writers(backend) > waiting:
+                    break
+            elif self._stage != "read" and _write_locked(backend.handle.engine.url.database):
+                break
+        return writer
+
+    def _pause(self, stage: Stage, task: Task) -> None:
+        if task is self._task and stage == self._stage and not self._stopped.is_set():
+            self._stopped.set()
+            self._guard.runtime.wait(self._resumed, None)
+
+    def _resume(self) -> None:
+        self._guard.probes.remove(self._pause)
+        self._resumed.set()
+
+
+def _write_locked(path: str | None) -> bool:
+    """SQLite cannot say who is waiting. But while its lock is taken, any writer must be."""
+    with closing(sqlite3.connect(path or ":memory:", timeout=0, uri=True)) as probe:
+        try:
+            probe.execute("BEGIN IMMEDIATE")
+        except sqlite3.OperationalError:
+            return True
+    return False
