@@ -1,8 +1,11 @@
 import argon2
 import pytest
+from fastapi.testclient import TestClient
 
-from ifcurrent_apps.site import accounts, credentials, schema
+from ifcurrent_apps.site import accounts, credentials, schema, tokens
 from ifcurrent_apps.site.database import make_engine
+from tests.site import notes
+from tests.support.browser import chromium, live, new_page, page  # noqa: F401
 
 ROLES = ("guest", "staff", "admin")
 PASSWORD = "seven green pears"
@@ -43,3 +46,23 @@ def zoe(engine, ada):
     with engine.begin() as tx:
         south = accounts.add_tenant(tx, "South")
         return accounts.add_user(tx, ROLES, south, "Zoe", "admin", password=PASSWORD)
+
+
+@pytest.fixture
+def app(engine):
+    return notes.make_app(engine)
+
+
+@pytest.fixture
+def client(app):
+    """`client()` is a stranger; `client(person)` holds a token of theirs."""
+
+    def client(person=None, app=app, **options):
+        if person:
+            with app.state.site.engine.begin() as tx:
+                options["headers"] = {
+                    "Authorization": f"Bearer {tokens.issue(tx, person, 'test')[1]}"
+                }
+        return TestClient(app, follow_redirects=False, **options)
+
+    return client

@@ -3,7 +3,6 @@
 import sys
 from typing import NoReturn
 
-import sqlalchemy as sa
 import typer
 
 from ifcurrent_apps.site.database import trouble
@@ -25,7 +24,7 @@ def run(app: typer.Typer) -> None:
         _fail(f"{error.field}: {error}" if error.field else str(error), EXIT_BAD_INPUT)
     except Refusal as error:
         _fail(str(error), EXIT_BAD_INPUT)
-    except sa.exc.DBAPIError as error:
+    except Exception as error:
         if (cause := trouble(error)) is None:
             raise
         _fail(f"The database cannot be used: {cause}. Check --db, or try again.", EXIT_DATABASE)

@@ -75,8 +75,12 @@ def lock(tx: sa.Connection, name: str) -> None:
         tx.exec_driver_sql("BEGIN IMMEDIATE")
 
 
-def trouble(error: sa.exc.DBAPIError) -> str | None:
+def trouble(error: Exception) -> str | None:
     """The cause, if the database is at fault (away, locked, full, damaged) and not our SQL."""
+    if isinstance(error, sa.exc.TimeoutError):
+        return "all connections are in use"
+    if not isinstance(error, sa.exc.DBAPIError):
+        return None
     code = getattr(error.orig, "sqlite_errorcode", None)
     if code is not None:
         ours = code & 0xFF in (sqlite3.SQLITE_ERROR, sqlite3.SQLITE_CONSTRAINT)

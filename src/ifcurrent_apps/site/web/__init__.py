@@ -1,0 +1,40 @@
+"""The frame of a product's pages and API. The docstring of `ifcurrent_apps.site` is its guide."""
+
+from ifcurrent_apps.site.accounts import Person
+from ifcurrent_apps.site.web.app import make_app
+from ifcurrent_apps.site.web.idempotency import Once
+from ifcurrent_apps.site.web.pages import redirect, render
+from ifcurrent_apps.site.web.product import Link, Product
+from ifcurrent_apps.site.web.screening import Id
+from ifcurrent_apps.site.web.server import serve
+from ifcurrent_apps.site.web.versions import IfMatch, etag
+from ifcurrent_apps.site.web.visit import (
+    Admin,
+    Database,
+    SignedIn,
+    needs,
+    person_of,
+    protect,
+    require,
+)
+
+__all__ = [
+    "Admin",
+    "Database",
+    "Id",
+    "IfMatch",
+    "Link",
+    "Once",
+    "Person",
+    "Product",
+    "SignedIn",
+    "etag",
+    "make_app",
+    "needs",
+    "person_of",
+    "protect",
+    "redirect",
+    "render",
+    "require",
+    "serve",
+]

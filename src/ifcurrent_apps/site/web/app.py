@@ -1,0 +1,76 @@
+"""Puts a product and the shared pages together as one ASGI app."""
+
+from collections.abc import Iterable
+from importlib.metadata import version
+from pathlib import Path
+
+import jinja2
+import sqlalchemy as sa
+from fastapi import Depends, FastAPI, Request, Response
+from fastapi.exceptions import RequestValidationError
+from fastapi.security import HTTPBearer
+from fastapi.staticfiles import StaticFiles
+from starlette.exceptions import HTTPException
+
+from ifcurrent_apps.site.credentials import PASSWORD_LENGTHS, new_secret
+from ifcurrent_apps.site.errors import Refusal
+from ifcurrent_apps.site.web import problems
+from ifcurrent_apps.site.web.door import Door
+from ifcurrent_apps.site.web.product import Product
+from ifcurrent_apps.site.web.routes import account, entrance, people
+from ifcurrent_apps.site.web.screening import screen
+from ifcurrent_apps.site.web.visit import Site, needs
+
+_HERE = Path(__file__).parent
+_PROBLEM = {"description": "Refused", "content": {problems.MEDIA_TYPE: {"schema": problems.SCHEMA}}}
+
+
+def make_app(product: Product, engine: sa.Engine, *, hosts: Iterable[str] = ()) -> FastAPI:
+    """`engine` must be migrated. `hosts` are the names that a proxy on this machine forwards."""
+    app = FastAPI(
+        title=product.name,
+        version=version("ifcurrent"),
+        openapi_url="/api/openapi.json",
+        docs_url=None,  # both viewers load their scripts from other hosts
+        redoc_url=None,
+        telemetry={"tracing": False, "logs": False},  # they would export addresses and input
+        dependencies=[Depends(screen)],
+        responses={"4XX": _PROBLEM},
+    )
+    names = frozenset(host.lower() for host in hosts)
+    app.state.site = Site(product, engine, _templates(product), names, setup_code=new_secret())
+    app.add_middleware(Door, site=app.state.site)
+    for expected in (Refusal, RequestValidationError, HTTPException):
+        app.add_exception_handler(expected, _refuse)
+    _add_routes(app, product)
+    return app
+
+
+def _add_routes(app: FastAPI, product: Product) -> None:
+    app.include_router(entrance.pages, include_in_schema=False)
+    app.include_router(entrance.api, prefix="/api")
+    for router in (*product.pages, account.pages, people.pages):
+        app.include_router(router, dependencies=[needs()], include_in_schema=False)
+    documents_tokens = Depends(HTTPBearer(auto_error=False))
+    for router in (*product.api, account.api, people.api):
+        app.include_router(router, prefix="/api", dependencies=[documents_tokens, needs()])
+    app.mount("/static/site", StaticFiles(directory=_HERE / "static"))
+    if product.static:
+        app.mount("/static", StaticFiles(directory=product.static))
+
+
+def _templates(product: Product) -> jinja2.Environment:
+    templates = jinja2.Environment(
+        loader=jinja2.FileSystemLoader([*product.templates, _HERE / "templates"]),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    templates.filters.update(product.filters)
+    templates.globals["shortest_password"] = PASSWORD_LENGTHS[0]
+    return templates
+
+
+def _refuse(request: Request, error: Exception) -> Response:
+    return problems.answer(request, problems.problem_for(error))

@@ -1,0 +1,108 @@
+"""The one middleware: every request passes it, those for mounted apps too."""
+
+import logging
+import time
+
+from fastapi import Request
+from starlette.concurrency import run_in_threadpool
+from starlette.datastructures import MutableHeaders
+from starlette.exceptions import HTTPException
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from ifcurrent_apps.site.web import forgery, problems, visit
+from ifcurrent_apps.site.web.product import MIB
+from ifcurrent_apps.site.web.screening import is_upload
+
+access_log = logging.getLogger("ifcurrent_apps.access")
+
+# Style attributes are allowed because a calendar is positioned by them. They cannot run code, and
+# this same policy keeps them from fetching anything from elsewhere.
+_HEADERS = {
+    "Content-Security-Policy": (
+        "default-src 'self'; style-src-attr 'unsafe-inline'; img-src 'self' data:; "
+        "object-src 'none'; base-uri 'none'; form-action 'self'; frame-ancestors 'none'"
+    ),
+    "Cross-Origin-Opener-Policy": "same-origin",
+    "Referrer-Policy": "same-origin",
+    "X-Content-Type-Options": "nosniff",
+}
+
+
+class Door:
+    def __init__(self, app: ASGIApp, site: visit.Site) -> None:
+        self.app = app
+        self.site = site
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        scope["site"] = self.site
+        if scope["type"] != "http":
+            return await self.app(scope, receive, send)
+        request, began, status = Request(scope), time.monotonic(), None
+
+        async def send_with_headers(message: Message) -> None:
+            nonlocal status
+            if message["type"] == "http.response.start":
+                status = message["status"]
+                _add_headers(request, MutableHeaders(scope=message))
+            await send(message)
+
+        try:
+            await _admit(request)
+            await self.app(scope, _limited(request, receive), send_with_headers)
+        except Exception as error:
+            if status is not None:
+                raise
+            problem = problems.problem_for(error)
+            response = await run_in_threadpool(problems.answer, request, problem)
+            await response(scope, receive, send_with_headers)
+            if problem is problems.BUG:
+                raise
+        finally:
+            _log(request, status, time.monotonic() - began)
+
+
+async def _admit(request: Request) -> None:
+    forgery.check_host(request)
+    forgery.check_origin(request)
+    has_credentials = visit.bearer_token(request) or visit.cookie_secret(request)
+    if has_credentials and not _is_static(request):
+        request.scope["site.person"] = await run_in_threadpool(visit.identify, request)
+
+
+def _limited(request: Request, receive: Receive) -> Receive:
+    """Starlette's own limit would answer in plain text, and cannot tell who is uploading."""
+    product = visit.site_of(request).product
+    may_upload = is_upload(request) and visit.person_of(request)
+    limit = product.upload_limit if may_upload else product.body_limit
+    too_large = HTTPException(413, f"That is too large: the limit is {limit / MIB:.3g} MiB.")
+    if int(request.headers.get("content-length", 0)) > limit:
+        raise too_large
+    received = 0
+
+    async def receive_within_limit() -> Message:
+        nonlocal received
+        message = await receive()
+        received += len(message.get("body", b""))
+        if received > limit:
+            raise too_large
+        return message
+
+    return receive_within_limit
+
+
+def _add_headers(request: Request, headers: MutableHeaders) -> None:
+    for name, value in _HEADERS.items():
+        headers.setdefault(name, value)
+    headers.setdefault("Cache-Control", "no-cache" if _is_static(request) else "no-store")
+
+
+def _log(request: Request, status: int | None, seconds: float) -> None:
+    """Name the route, not the address: a path or a query may hold a person's name."""
+    if _is_static(request) or "site.refused" in request.scope:
+        return
+    route = getattr(request.scope.get("route"), "path", "-")
+    access_log.info("%s %s %s %.0f ms", request.method, route, status, seconds * 1000)
+
+
+def _is_static(request: Request) -> bool:
+    return bool(request.scope["path"].startswith("/static/"))

@@ -1,0 +1,121 @@
+"""Rendering pages, and showing a form again when what it sent was refused."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Any
+from urllib.parse import quote, unquote
+
+from fastapi import Request, Response
+from fastapi.responses import HTMLResponse, RedirectResponse
+from starlette.datastructures import FormData
+from starlette.types import Message, Receive, Scope, Send
+
+from ifcurrent_apps.site.credentials import new_secret
+from ifcurrent_apps.site.web.forgery import csrf_token
+from ifcurrent_apps.site.web.product import Link
+from ifcurrent_apps.site.web.visit import cookie_secret, person_of, set_cookie, site_of
+
+_FLASH_LENGTH = 300  # so that, escaped, it fits in a cookie
+_PEOPLE = Link("People", "/people", icon="people", role="admin")
+
+
+@dataclass(frozen=True)
+class Submission:
+    """What a refused form held, and what was wrong with it, for the macros to show."""
+
+    status: int = 200
+    message: str = ""
+    errors: Mapping[str, str] = field(default_factory=dict)
+    typed: FormData = field(default_factory=FormData)
+    form: str = ""
+
+
+def render(request: Request, template: str, /, *, status: int = 200, **values: Any) -> Response:
+    site, person = site_of(request), person_of(request)
+    secret = cookie_secret(request) or new_secret()
+    refused = request.scope.get("site.refused")
+    flash = unquote(request.cookies.get(site.cookie("flash"), ""))
+    can = partial(site.product.allows, person)
+    links = [
+        link for link in (*site.product.navigation, _PEOPLE) if not link.role or can(link.role)
+    ]
+    page = site.templates.get_template(template).render(
+        request=request,
+        product=site.product,
+        me=person,
+        can=can,
+        frame={
+            "links": links,
+            "section": _section(request, links),
+            "flash": flash,
+            "refused": refused,
+            "blank": Submission(),
+            "csrf": csrf_token(secret),
+            "page": page_of(request),
+            "nonce": new_secret,
+        },
+        **values,
+    )
+    response = HTMLResponse(page, refused.status if refused and status == 200 else status)
+    # A post from another site comes without our cookie, and must not get it replaced.
+    if request.method == "GET" and not cookie_secret(request):
+        set_cookie(request, response, "session", secret)
+    if flash:
+        set_cookie(request, response, "flash", "")
+    return response
+
+
+def redirect(request: Request, path: str, flash: str = "") -> Response:
+    """Send the browser to a page of this site, which shows the message once."""
+    response = RedirectResponse(local_path(path), 303)
+    if flash:
+        set_cookie(request, response, "flash", quote(flash[:_FLASH_LENGTH], safe=""))
+    return response
+
+
+def local_path(path: str) -> str:
+    """The path, unless a browser would read it as the address of another site."""
+    is_local = path.startswith("/") and path[1:2] not in ("/", "\\") and path.isprintable()
+    return path if is_local else "/"
+
+
+def page_of(request: Request) -> str:
+    """The page that the person is on: for a form that was sent, the page that held it."""
+    if sent_from := request.scope.get("site.form", {}).get("_page"):
+        return local_path(str(sent_from))
+    query = request.scope["query_string"].decode("latin-1")
+    return quote(request.scope["path"]) + (f"?{query}" if query else "")
+
+
+class ShownAgain(Response):
+    """Answers a refused form with a fresh GET of its page, which `render` then annotates."""
+
+    def __init__(self, request: Request, refused: Submission) -> None:
+        super().__init__(status_code=refused.status)
+        path, _, query = page_of(request).partition("?")
+        connection = ("type", "asgi", "http_version", "scheme", "client", "server")
+        self.app = request.app
+        self.scope = {key: request.scope[key] for key in connection if key in request.scope} | {
+            "method": "GET",
+            "path": unquote(path),
+            "query_string": query.encode(),
+            "headers": [
+                pair for pair in request.headers.raw if not pair[0].startswith(b"content-")
+            ],
+            "site.refused": refused,
+        }
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        no_body: list[Message] = [{"type": "http.request"}]
+
+        async def receive_nothing() -> Message:
+            return no_body.pop() if no_body else await receive()
+
+        await self.app(self.scope, receive_nothing, send)
+
+
+def _section(request: Request, links: list[Link]) -> str | None:
+    here = request.scope["path"] + "/"
+    above = [link.path for link in links if here.startswith(link.path + "/")]
+    return max(above, key=len, default=None)

@@ -1,0 +1,150 @@
+"""From an exception to an answer: problem+json (RFC 9457) on the API, a page elsewhere."""
+
+import json
+import logging
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from http import HTTPStatus
+from urllib.parse import urlencode
+
+import sqlalchemy as sa
+from fastapi import Request, Response
+from fastapi.encoders import jsonable_encoder
+from fastapi.exceptions import RequestValidationError
+from starlette.datastructures import FormData
+from starlette.exceptions import HTTPException
+
+from ifcurrent_apps.site import errors
+from ifcurrent_apps.site.database import trouble
+from ifcurrent_apps.site.web.pages import ShownAgain, Submission, page_of, redirect, render
+from ifcurrent_apps.site.web.visit import is_api
+
+log = logging.getLogger(__name__)
+
+MEDIA_TYPE = "application/problem+json"
+SCHEMA = {
+    "type": "object",
+    "required": ["title", "status", "code", "detail"],
+    "properties": {
+        "title": {"type": "string"},
+        "status": {"type": "integer"},
+        "code": {"type": "string", "description": "The cause, for programs."},
+        "detail": {"type": "string", "description": "The cause, for people."},
+        "errors": {
+            "type": "object",
+            "additionalProperties": {"type": "string"},
+            "description": "What is wrong with each field.",
+        },
+    },
+}
+
+_STATUS = {
+    errors.NotSignedIn: 401,
+    errors.Forbidden: 403,
+    errors.NotFound: 404,
+    errors.Conflict: 409,
+    errors.StaleVersion: 412,
+    errors.Invalid: 422,
+    errors.Throttled: 429,
+}
+_MAX_ERRORS = 50
+_OUT_OF_RANGE = "A number, date or text in the request is too large or too small to be stored."
+_OUT_OF_RANGE_STATES = {"22001", "22003", "22008", "54000"}  # text, number, date, index entry
+
+
+@dataclass(frozen=True)
+class Problem:
+    status: int
+    code: str
+    detail: str
+    errors: Mapping[str, str] = field(default_factory=dict)
+    details: Mapping[str, object] = field(default_factory=dict)
+    headers: Mapping[str, str] = field(default_factory=dict)
+
+
+BUG = Problem(500, "INTERNAL_ERROR", "Something went wrong on our side. The server's log has more.")
+
+
+def problem_for(error: Exception) -> Problem:
+    match error:
+        case errors.Refusal():
+            return _refusal(error)
+        case RequestValidationError():
+            return _invalid(error)
+        case HTTPException():
+            status = HTTPStatus(error.status_code)
+            detail = "There is nothing at this address." if status == 404 else str(error.detail)
+            return Problem(status, status.name, detail, headers=error.headers or {})
+        case OverflowError():  # a date past the year 9999, or SQLite given over 64 bits
+            return Problem(422, "OUT_OF_RANGE", _OUT_OF_RANGE)
+        case sa.exc.DBAPIError() if getattr(error.orig, "sqlstate", "") in _OUT_OF_RANGE_STATES:
+            return Problem(422, "OUT_OF_RANGE", _OUT_OF_RANGE)
+        case sa.exc.StatementError() if isinstance(error.orig, OverflowError):
+            return Problem(422, "OUT_OF_RANGE", _OUT_OF_RANGE)
+    if cause := trouble(error):
+        log.warning("The database cannot be used: %s", cause)
+        detail = "The database is busy or cannot be reached. Try again in a moment."
+        return Problem(503, "DATABASE_UNAVAILABLE", detail, headers={"Retry-After": "5"})
+    return BUG
+
+
+def answer(request: Request, problem: Problem) -> Response:
+    response = _as_json(problem) if is_api(request) else _as_page(request, problem)
+    if response.status_code == problem.status:
+        response.headers.update(problem.headers)
+    return response
+
+
+def _refusal(error: errors.Refusal) -> Problem:
+    status = next((code for kind, code in _STATUS.items() if isinstance(error, kind)), 400)
+    problem = Problem(status, error.code, str(error))
+    match error:
+        case errors.Invalid(field=str(name)) | errors.Conflict(details={"field": str(name)}):
+            problem = replace(problem, errors={name: str(error)})
+        case errors.NotSignedIn():
+            problem = replace(problem, headers={"WWW-Authenticate": "Bearer"})
+        case errors.Throttled():
+            problem = replace(problem, headers={"Retry-After": str(error.seconds)})
+    return replace(problem, details=getattr(error, "details", {}))
+
+
+def _invalid(error: RequestValidationError) -> Problem:
+    """Name each field and its fault. The input is not repeated: it may be a password."""
+    faults: dict[str, str] = {}
+    for fault in error.errors()[:_MAX_ERRORS]:
+        source, *path = fault["loc"]
+        if fault["type"] == "json_invalid":
+            return Problem(400, "MALFORMED_JSON", f"The body is not JSON, from position {path[0]}.")
+        if source == "body" and not path and isinstance(error.body, bytes):
+            return Problem(415, "NOT_JSON", "Send JSON, with `Content-Type: application/json`.")
+        message = fault["msg"].removeprefix("Value error, ").rstrip(".") + "."
+        faults.setdefault(".".join(map(str, path)) or source, message)
+    detail = " ".join(f"{name}: {message}" for name, message in faults.items())
+    return Problem(422, "INVALID", detail, faults)
+
+
+def _as_json(problem: Problem) -> Response:
+    body = {
+        **jsonable_encoder(problem.details),
+        "title": HTTPStatus(problem.status).phrase,
+        "status": problem.status,
+        "code": problem.code,
+        "detail": problem.detail,
+        **({"errors": problem.errors} if problem.errors else {}),
+    }
+    return Response(json.dumps(body), problem.status, media_type=MEDIA_TYPE)
+
+
+def _as_page(request: Request, problem: Problem) -> Response:
+    form = request.scope.get("site.form", FormData())
+    if problem.status == 401:
+        can_return = request.method == "GET" or "_page" in form
+        back = page_of(request) if can_return else "/"
+        return redirect(request, "/sign-in" + (f"?{urlencode({'next': back})}" * (back != "/")))
+    if "_page" in form and problem.status < 500:
+        # After someone else's edit, the person must see that edit and not their own typing.
+        typed = FormData() if problem.status == 412 else form
+        which = str(form.get("_form"))
+        refused = Submission(problem.status, problem.detail, problem.errors, typed, which)
+        return ShownAgain(request, refused)
+    return render(request, "site/problem.html", status=problem.status, problem=problem)

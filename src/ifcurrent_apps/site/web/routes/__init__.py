@@ -1,0 +1,1 @@
+"""The routes that every product has. Each module holds its pages and their JSON twins."""
