@@ -10,7 +10,7 @@ metadata = MetaData(naming_convention=NAMING)
 
 def clinic_id() -> Column[int]:
     """The key of the clinic scope. Every table that planning reads has it, link tables too."""
-    return Column("clinic_id", ForeignKey("clinics.id"), nullable=False)
+    return Column("clinic_id", Integer, ForeignKey("clinics.id"), nullable=False)
 
 
 def period() -> list[SchemaItem]:

@@ -1,13 +1,16 @@
-"""The statements that the set-up features share. Each is confined to one clinic."""
+"""The statements that several features share."""
 
-from collections.abc import Mapping, Sequence
-from typing import Any
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import islice
+from typing import Any, TypeVar
 
-from sqlalchemy import Connection, Row, Table, delete, insert, select
+from sqlalchemy import ColumnElement, Connection, Row, Select, Table, delete, insert, select
 
 from ifcurrent_apps.clinic.names import as_id
 from ifcurrent_apps.clinic.schedule.spans import Span
 from ifcurrent_apps.site.errors import NotFound
+
+T = TypeVar("T")
 
 
 def add(tx: Connection, table: Table, **values: object) -> int:
@@ -39,3 +42,17 @@ def remove(tx: Connection, table: Table, clinic_id: int, row_id: int, what: str)
     statement = delete(table).where(table.c.clinic_id == clinic_id, table.c.id == as_id(row_id))
     if not tx.execute(statement).rowcount:
         raise NotFound(f"There is no {what} {row_id}.")
+
+
+def batches(items: Iterable[T]) -> Iterator[list[T]]:
+    """Few enough at a time for a statement's parameters, and for memory."""
+    remaining = iter(items)
+    while batch := list(islice(remaining, 5_000)):
+        yield batch
+
+
+def where_in(
+    tx: Connection, query: Select[Any], column: ColumnElement[T], values: Iterable[T]
+) -> Iterator[Row[Any]]:
+    for batch in batches(values):
+        yield from tx.execute(query.where(column.in_(batch)))

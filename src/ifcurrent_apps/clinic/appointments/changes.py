@@ -124,7 +124,11 @@ def change(
         "version": version + 1,
         "at": at,
         "actor": by,
-        "changes": {name: [_plain(current[name]), _plain(new)] for name, new in changed.items()},
+        "changes": {
+            name: [_plain(current[name]), _plain(new)]
+            for name, new in changed.items()
+            if not name.startswith("import_")
+        },
         "reason": names.clean(reason),
     }
     tx.execute(insert(appointment_events), event)

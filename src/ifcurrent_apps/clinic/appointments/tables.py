@@ -19,6 +19,9 @@ from sqlalchemy import (
 
 from ifcurrent_apps.clinic.appointments.states import Status
 from ifcurrent_apps.clinic.columns import clinic_id, metadata, period
+from ifcurrent_apps.clinic.patients.tables import patients
+from ifcurrent_apps.clinic.providers.tables import providers
+from ifcurrent_apps.clinic.treatments.tables import treatments
 from ifcurrent_apps.site.database import UtcDateTime
 
 LONGEST_APPOINTMENT = timedelta(days=7)
@@ -30,9 +33,9 @@ appointments = Table(
     metadata,
     Column("id", Integer, primary_key=True),
     clinic_id(),
-    Column("provider_id", ForeignKey("providers.id"), nullable=False),
-    Column("patient_id", ForeignKey("patients.id")),  # NULL when a slot grid gave no name
-    Column("treatment_id", ForeignKey("treatments.id")),
+    Column("provider_id", ForeignKey(providers.c.id), nullable=False),
+    Column("patient_id", ForeignKey(patients.c.id)),  # NULL when a slot grid gave no name
+    Column("treatment_id", ForeignKey(treatments.c.id)),
     Column("specialty", Text),  # what its provider must practise; NULL leaves it to the treatment
     *period(),
     Column("status", _status, nullable=False),

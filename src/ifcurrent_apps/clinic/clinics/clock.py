@@ -23,7 +23,7 @@ def zone_named(name: str) -> ZoneInfo:
 
 def instant(moment: datetime, zone: ZoneInfo) -> datetime:
     """The instant that a time stands for. Without an offset it is read on the clinic's clock."""
-    _check_year(moment)
+    check_year(moment)
     if moment.tzinfo is not None:
         return moment.astimezone(UTC)
     first, second = moment.replace(tzinfo=zone, fold=0), moment.replace(tzinfo=zone, fold=1)
@@ -47,11 +47,16 @@ def parse_instant(text: str, zone: ZoneInfo) -> datetime:
 
 def whole_days(first: date, last: date, zone: ZoneInfo) -> Span:
     """Local days, both included. One of them may have 23 or 25 hours, or no 00:00."""
-    _check_year(first)
-    _check_year(last)
+    check_year(first)
+    check_year(last)
     if last < first:
         raise Invalid(f"The last day, {last}, is before the first, {first}.")
     return days(first, last, zone.key)
+
+
+def between(first: date | None, last: date | None, zone: ZoneInfo) -> Span:
+    """As `whole_days`, but either side may be left open."""
+    return whole_days(first or date(YEARS[0], 1, 1), last or date(YEARS[-1], 12, 31), zone)
 
 
 def days_of(span: Span, zone: ZoneInfo) -> tuple[date, date]:
@@ -80,6 +85,6 @@ def check_order(span: Span) -> Span:
     return span
 
 
-def _check_year(day: date) -> None:
+def check_year(day: date) -> None:
     if day.year not in YEARS:
         raise Invalid(f"The year {day.year} is outside {YEARS[0]} to {YEARS[-1]}.")

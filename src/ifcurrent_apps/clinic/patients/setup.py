@@ -28,14 +28,14 @@ def add_patient(
     phone: str | None = None,
     opted_out: bool = False,
 ) -> int:
-    values = _checked(Patient(0, name, email, phone, opted_out))
+    values = checked_patient(Patient(0, name, email, phone, opted_out))
     return rows.add(tx, patients, tenant_id=tenant_id, **values)
 
 
 def update_patient(tx: Connection, tenant_id: int, patient: Patient) -> None:
     """Store a changed copy."""
     statement = update(patients).filter_by(tenant_id=tenant_id, id=names.as_id(patient.id))
-    if not tx.execute(statement.values(_checked(patient))).rowcount:
+    if not tx.execute(statement.values(checked_patient(patient))).rowcount:
         raise NotFound(f"There is no patient {patient.id}.")
 
 
@@ -67,7 +67,7 @@ def _select(
     return [Patient(*row) for row in tx.execute(query.limit(limit))]
 
 
-def _checked(patient: Patient) -> dict[str, object]:
+def checked_patient(patient: Patient) -> dict[str, object]:
     name = names.required(patient.name, "patient's name")
     email, phone = names.clean(patient.email or ""), names.clean(patient.phone or "")
     if email and not re.fullmatch(r"[^\s@,;<>]+@[^\s@,;<>]+", email):

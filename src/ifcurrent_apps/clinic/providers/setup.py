@@ -85,7 +85,11 @@ def _add_specialties(
     rows.add_all(tx, provider_specialties, [{**owner, "specialty": s} for s in spelled.values()])
 
 
-def _checked(name: str, capacity: int) -> dict[str, object]:
+def check_capacity(capacity: int) -> int:
     if not 1 <= capacity <= LARGEST_CAPACITY:
         raise Invalid(f"A provider's capacity must be 1 to {LARGEST_CAPACITY:,}, not {capacity}.")
-    return {"name": names.required(name, "provider's name"), "capacity": capacity}
+    return capacity
+
+
+def _checked(name: str, capacity: int) -> dict[str, object]:
+    return {"name": names.required(name, "provider's name"), "capacity": check_capacity(capacity)}

@@ -1,0 +1,42 @@
+from typing import Annotated
+
+import typer
+from sqlalchemy import Connection, select
+
+from ifcurrent_apps.clinic.clinics.clock import zone_named
+from ifcurrent_apps.clinic.clinics.hours import DEFAULT_HOURS, format_hours, parse_hours
+from ifcurrent_apps.clinic.clinics.setup import DEFAULT_GRID, create_clinic, list_clinics
+from ifcurrent_apps.clinic.desk import Settings
+from ifcurrent_apps.clinic.store import open_store
+from ifcurrent_apps.site.database import exclusive
+from ifcurrent_apps.site.errors import Conflict
+from ifcurrent_apps.site.tables import tenants
+
+
+def init(
+    ctx: typer.Context,
+    timezone: Annotated[str, typer.Option(metavar="ZONE", help="Such as Europe/Paris.")],
+    hours: Annotated[str, typer.Option(help="Gaps between the times are breaks.")] = DEFAULT_HOURS,
+    grid: Annotated[int, typer.Option(help="Minutes between offered starts.")] = DEFAULT_GRID,
+    max_patients: Annotated[int | None, typer.Option(help="A cap on patients at once.")] = None,
+) -> None:
+    """Make a clinic, and the database if it is new. --clinic names it."""
+    settings, zone, week = Settings.of(ctx), zone_named(timezone), parse_hours(hours)
+    engine = settings.engine(ctx)
+    open_store(engine)
+    with exclusive(engine, "init") as tx:  # a clinic has no scope until it exists
+        if settings.clinic is None and list_clinics(tx, None):
+            advice = "To add another, put --clinic NAME before init."
+            raise Conflict("ALREADY_SET_UP", f"The database has a clinic already. {advice}")
+        name = "Clinic" if settings.clinic is None else settings.clinic
+        clinic = create_clinic(
+            tx, _tenant(tx, name), name, zone, week, grid_minutes=grid, max_patients=max_patients
+        )
+    typer.echo(f"Set up {clinic.name} in {zone}: open {format_hours(week)}, {grid}-minute grid.")
+
+
+def _tenant(tx: Connection, name: str) -> int:
+    from ifcurrent_apps.site.accounts import add_tenant
+
+    first: int | None = tx.scalar(select(tenants.c.id).order_by(tenants.c.id).limit(1))
+    return first or add_tenant(tx, name)

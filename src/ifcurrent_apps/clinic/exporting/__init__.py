@@ -1,0 +1,1 @@
+"""Taking records out, in forms that import again. Start at `files.export`."""

@@ -1,0 +1,61 @@
+"""Records as an iCalendar file."""
+
+from collections.abc import Sequence
+from datetime import UTC, datetime
+from uuid import NAMESPACE_OID, uuid5
+
+import icalendar
+
+from ifcurrent_apps.clinic import interchange
+from ifcurrent_apps.clinic.appointments.states import Status
+from ifcurrent_apps.clinic.clinics.clock import is_whole_days
+from ifcurrent_apps.clinic.clinics.setup import Clinic
+from ifcurrent_apps.clinic.exporting.records import Record, Subject
+from ifcurrent_apps.clinic.schedule import Span
+
+_STATUSES: dict[str, str] = {
+    Status.REQUESTED: "TENTATIVE",
+    Status.NEEDS_RESCHEDULING: "TENTATIVE",
+    Status.CANCELLED: "CANCELLED",
+}
+
+
+def calendar(clinic: Clinic, subject: Subject, found: Sequence[Record], now: datetime) -> str:
+    result = icalendar.Calendar()
+    result.add("VERSION", "2.0")
+    result.add("PRODID", "-//ifcurrent//clinic//EN")
+    result.add("X-WR-CALNAME", f"{clinic.name}: {subject}")
+    for record in found:
+        event = icalendar.Event()
+        event.add("DTSTAMP", now.astimezone(UTC))
+        span = Span(record["start"].astimezone(UTC), record["end"].astimezone(UTC))
+        if subject is not Subject.APPOINTMENTS and is_whole_days(span, clinic.zone):
+            event.start, event.end = record["start"].date(), record["end"].date()
+        else:
+            event.start, event.end = span.start, span.end
+        for name, value in _properties(clinic, subject, record).items():
+            event.add(name, value)
+        result.add_component(event)
+    text: str = result.to_ical().decode()
+    return text
+
+
+def _properties(clinic: Clinic, subject: Subject, record: Record) -> dict[str, str]:
+    if subject is Subject.APPOINTMENTS:
+        usual = {
+            "UID": record["uid"],
+            "SUMMARY": f"{record['patient'] or 'Appointment'} with {record['provider']}",
+            "STATUS": _STATUSES.get(record["status"], "CONFIRMED"),
+        }
+    else:
+        what = f"{record['provider']} away" if "provider" in record else "Closed"
+        identity = f"{clinic.id} {clinic.name} {what} {record['start']} {record['end']}"
+        usual = {
+            "UID": str(uuid5(NAMESPACE_OID, identity)),
+            "SUMMARY": ": ".join(filter(None, [what, record["reason"]])),
+        }
+    return usual | {
+        interchange.ics_property(key): interchange.ics_value(record[key] or "")
+        for key in interchange.ICS_FIELDS
+        if key in record
+    }

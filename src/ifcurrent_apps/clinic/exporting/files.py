@@ -1,0 +1,59 @@
+"""An export, as the text of a file."""
+
+import csv
+import io
+import json
+import re
+from collections.abc import Sequence
+from datetime import datetime
+
+from sqlalchemy import Connection
+
+from ifcurrent_apps.clinic.clinics.setup import Clinic
+from ifcurrent_apps.clinic.exporting import calendars, fhir
+from ifcurrent_apps.clinic.exporting.records import FIELDS, Format, Record, Subject, records
+from ifcurrent_apps.clinic.interchange import iso
+from ifcurrent_apps.clinic.schedule import Span
+
+# What a spreadsheet would run, and what an import would otherwise take for our own apostrophe.
+_FORMULA = re.compile(r"'*[-=+@\t\r]")
+
+
+def export(
+    tx: Connection,
+    clinic: Clinic,
+    subject: Subject,
+    form: Format,
+    *,
+    now: datetime,
+    span: Span | None = None,
+) -> str:
+    found = records(tx, clinic, subject, span)
+    match form:
+        case Format.JSON:
+            return _json(found)
+        case Format.CSV:
+            return _csv(FIELDS[subject], found)
+        case Format.ICS:
+            return calendars.calendar(clinic, subject, found, now)
+        case Format.FHIR:
+            return _json(fhir.bundle(clinic, subject, found))
+
+
+def _json(value: object) -> str:
+    return json.dumps(value, default=iso, ensure_ascii=False) + "\n"
+
+
+def _csv(fields: Sequence[str], found: Sequence[Record]) -> str:
+    out = io.StringIO()
+    # All in quotes, or a spreadsheet that splits at semicolons could find a formula inside a cell.
+    writer = csv.writer(out, quoting=csv.QUOTE_ALL)
+    csv.writer(out).writerow(fields)
+    writer.writerows([_cell(record[field]) for field in fields] for record in found)
+    return out.getvalue()
+
+
+def _cell(value: object) -> object:
+    if isinstance(value, datetime):
+        return iso(value)
+    return f"'{value}" if isinstance(value, str) and _FORMULA.match(value) else value

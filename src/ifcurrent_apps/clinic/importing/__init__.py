@@ -1,0 +1,1 @@
+"""Bringing files in. Start at `uploads.read_upload`."""

@@ -1,0 +1,77 @@
+from datetime import date
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from ifcurrent_apps.clinic.desk import ACTOR, Desk, day
+from ifcurrent_apps.clinic.importing import summary
+from ifcurrent_apps.clinic.importing.options import MOST_BYTES, Kind, Options
+from ifcurrent_apps.site.errors import Invalid
+
+_Day = date | None
+_Texts = list[str] | None
+
+
+def import_(
+    ctx: typer.Context,
+    kind: Kind,
+    file: Annotated[Path, typer.Argument(help="CSV, TSV, xlsx, ICS, FHIR R4 or a JSON export.")],
+    map_: Annotated[
+        _Texts, typer.Option("--map", metavar="FIELD=COLUMN", help="Where a field is.")
+    ] = None,
+    provider: Annotated[str | None, typer.Option(help="For rows that name none.")] = None,
+    minutes: Annotated[int | None, typer.Option(help="For rows that give no end.")] = None,
+    day_first: Annotated[bool, typer.Option("--day-first", help="03/04 is 3 April.")] = False,
+    month_first: Annotated[bool, typer.Option("--month-first", help="03/04 is March 4.")] = False,
+    first: Annotated[
+        _Day, typer.Option("--from", parser=day, help="The first day to take.")
+    ] = None,
+    last: Annotated[_Day, typer.Option("--to", parser=day, help="The last day to take.")] = None,
+    only: Annotated[_Texts, typer.Option(help="Take time off whose reason has this text.")] = None,
+    skip: Annotated[_Texts, typer.Option(help="Leave time off whose reason has this text.")] = None,
+    sheet: Annotated[str | None, typer.Option(help="Which sheet of a workbook.")] = None,
+    encoding: Annotated[str, typer.Option(help="Of a text file.")] = "utf-8",
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Report, but store nothing.")] = False,
+    as_json: Annotated[bool, typer.Option("--json", help="Report every row, as JSON.")] = False,
+) -> None:
+    """Import a file, all of it or nothing. Repeating it adds no duplicates."""
+    from ifcurrent_apps.clinic.importing.uploads import read_upload
+
+    if day_first and month_first:
+        raise Invalid("Give either --day-first or --month-first, not both.")
+    options = Options(
+        columns=dict(map(_pair, map_ or ())),
+        provider=provider,
+        minutes=minutes,
+        day_first=day_first if day_first or month_first else None,
+        first=first,
+        last=last,
+        only=only or (),
+        skip=skip or (),
+        sheet=sheet,
+        encoding=encoding,
+    )
+    desk = Desk.of(ctx)
+    upload = read_upload(desk.clinic, kind, typer.format_filename(file.name), _bytes(file), options)
+    if dry_run:
+        report = desk.transact(lambda tx: upload.preview(tx, now=desk.now))
+    else:
+        report = desk.transact(lambda tx: upload.apply(tx, by=ACTOR, now=desk.now))
+    tell = summary.as_json if as_json else summary.as_text
+    typer.echo(tell(report, desk.clinic.zone, dry_run=dry_run))
+
+
+def _pair(text: str) -> tuple[str, str]:
+    field, equals, column = text.partition("=")
+    if not equals:
+        raise Invalid(f"Write FIELD=COLUMN, such as provider=Doctor, not {text!r}.", field="--map")
+    return field.strip().lower(), column.strip()
+
+
+def _bytes(file: Path) -> bytes:
+    try:
+        with file.open("rb") as stream:
+            return stream.read(MOST_BYTES + 1)  # one more, to know that it is too large
+    except OSError as error:
+        raise Invalid(f"Cannot read {file}: {error.strerror}.") from None

@@ -1,0 +1,54 @@
+"""JSON: FHIR, or a list of flat objects such as our own export."""
+
+from collections.abc import Sequence
+
+import msgspec
+
+from ifcurrent_apps.clinic.importing import headings
+from ifcurrent_apps.clinic.importing.formats import fhir
+from ifcurrent_apps.clinic.importing.formats.grids import row_of
+from ifcurrent_apps.clinic.importing.options import Kind, Options
+from ifcurrent_apps.clinic.importing.table import Table, at_most
+from ifcurrent_apps.site.errors import Invalid
+
+
+def read(text: str, kind: Kind, options: Options) -> Table:
+    try:
+        if text.lstrip().startswith("["):
+            items = at_most(msgspec.json.decode(text, type=list[msgspec.Raw]))
+        else:  # one object, or one to a line as in a FHIR bulk export
+            items = at_most(msgspec.json.Decoder(msgspec.Raw).decode_lines(text))
+        if not items:
+            return Table([])
+        if "resourceType" in _members(items[0]):
+            return fhir.read(items, kind)
+        return _flat(items, kind, options)
+    except msgspec.ValidationError as error:
+        raise Invalid(f"It is neither FHIR R4 nor a list of objects: {error}.") from None
+    except msgspec.DecodeError as error:
+        raise Invalid(f"It is not valid JSON: {error}.") from None
+    except RecursionError:
+        raise Invalid("Its JSON is nested too deeply.") from None
+
+
+def _flat(items: Sequence[msgspec.Raw], kind: Kind, options: Options) -> Table:
+    keys = list({key: None for item in items for key in _members(item)})
+    columns = headings.check(keys, kind, options)
+    titles = {field: keys[column] for field, column in columns.items()}
+    positions = {field: n for n, field in enumerate(titles)}
+    table = Table([], titles)
+    for number, item in enumerate(items, 1):
+        members, place = msgspec.json.decode(item), f"item {number}"
+        cells = [_text(members.get(key), f"{place}, {key!r}") for key in titles.values()]
+        table.rows.append(row_of(place, cells, positions, titles))
+    return table
+
+
+def _members(item: msgspec.Raw) -> dict[str, msgspec.Raw]:
+    return msgspec.json.decode(item, type=dict[str, msgspec.Raw])
+
+
+def _text(value: object, place: str) -> str:
+    if isinstance(value, list | dict):
+        raise Invalid(f"{place}: It must be text or a number, not a list or an object.")
+    return "" if value is None else str(value)

@@ -1,0 +1,89 @@
+"""Importing a grid of slots: all but the blocked are shifts, and the booked are appointments."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import date
+from enum import StrEnum
+
+from ifcurrent_apps.clinic.appointments.states import Status
+from ifcurrent_apps.clinic.clinics.clock import whole_days
+from ifcurrent_apps.clinic.importing.appointments import Visit, checked_span, merge
+from ifcurrent_apps.clinic.importing.cells import parse_word
+from ifcurrent_apps.clinic.importing.people import Providers
+from ifcurrent_apps.clinic.importing.run import Run
+from ifcurrent_apps.clinic.importing.table import Row
+from ifcurrent_apps.clinic.importing.times import Times
+from ifcurrent_apps.clinic.providers.absences import add_absence, list_absences, remove_absence
+from ifcurrent_apps.clinic.providers.setup import Provider
+from ifcurrent_apps.clinic.providers.shifts import joined, set_shifts_on
+from ifcurrent_apps.clinic.schedule.spans import Span, dates
+
+_BLOCKED_DAY = "Blocked in the slot grid"
+
+
+class Use(StrEnum):
+    BOOKED = "booked"
+    AVAILABLE = "available"
+    BLOCKED = "blocked"
+
+
+_USES = {
+    Use.BOOKED: "booked busy busytentative taken reserved scheduled",
+    Use.AVAILABLE: "available free open",
+    Use.BLOCKED: "blocked unavailable busyunavailable notavailable closed break enteredinerror",
+}
+
+
+@dataclass(frozen=True, slots=True)
+class Slot:
+    row: Row
+    span: Span
+    use: Use
+
+
+def read(found: Sequence[Row], times: Times, window: Span) -> list[Slot]:
+    slots = (Slot(row, checked_span(row, times), row.read("status", _use)) for row in found)
+    return [slot for slot in slots if slot.span.overlaps(window)]
+
+
+def store(run: Run, slots: Sequence[Slot]) -> None:
+    run.report.statuses.update(slot.use for slot in slots)
+    providers = Providers(run.tx, run.clinic, run.options.provider)
+    _store_shifts(run, slots, providers)
+    booked = [Visit(s.row, s.span, Status.BOOKED) for s in slots if s.use is Use.BOOKED]
+    freed = [
+        Visit(s.row, s.span, Status.CANCELLED, only_if_known=True)
+        for s in slots
+        if s.use is Use.AVAILABLE
+    ]
+    merge(run, booked + freed, providers)
+
+
+def _use(text: str) -> Use:
+    return parse_word(text, _USES)
+
+
+def _store_shifts(run: Run, slots: Sequence[Slot], providers: Providers) -> None:
+    zone = run.clinic.zone
+    everyone: dict[int, Provider] = {}
+    days: defaultdict[tuple[int, date], list[Slot]] = defaultdict(list)
+    for slot in slots:
+        provider = providers.of(slot.row)
+        everyone[provider.id] = provider
+        for day in dates(slot.span, zone.key):
+            days[provider.id, day].append(slot)
+
+    blocked_days = defaultdict(list)
+    for absence in list_absences(run.tx, run.clinic.id):
+        if absence.reason == _BLOCKED_DAY:
+            blocked_days[absence.provider_id, absence.span].append(absence.id)
+
+    for (provider_id, day), listed in days.items():
+        provider, whole = everyone[provider_id], whole_days(day, day, zone)
+        working = joined(slot.span & whole for slot in listed if slot.use is not Use.BLOCKED)
+        run.report.shift_days += set_shifts_on(run.tx, provider, day, working, zone)
+        if not working:  # a day without dated shifts would fall back on the usual hours
+            add_absence(run.tx, provider, whole, _BLOCKED_DAY)
+        for absence_id in blocked_days[provider_id, whole] if working else ():
+            remove_absence(run.tx, run.clinic.id, absence_id)

@@ -1,0 +1,43 @@
+import sys
+from typing import Annotated
+
+import typer
+
+from ifcurrent_apps.clinic.desk import Desk
+from ifcurrent_apps.clinic.users import ROLES
+
+user = typer.Typer(no_args_is_help=True, help="Add users and set their passwords.")
+
+
+@user.command()
+def add(
+    ctx: typer.Context,
+    name: str,
+    role: Annotated[str, typer.Option(metavar="|".join(ROLES))],
+    token: Annotated[bool, typer.Option("--token", help="Print an API token, alone.")] = False,
+) -> None:
+    """Add a user to the clinic's tenant."""
+    from ifcurrent_apps.site import accounts, tokens
+
+    desk = Desk.of(ctx)
+    with desk.engine.begin() as tx:
+        person = accounts.add_user(tx, ROLES, desk.clinic.tenant_id, name, role)
+        secret = tokens.issue(tx, person, "command line")[1] if token else None
+    typer.echo(secret or f"Added {person.name} as {role}. Next, run: user password NAME")
+
+
+@user.command()
+def password(ctx: typer.Context, name: str) -> None:
+    """Set a user's password, asking for it or reading one line of standard input."""
+    from ifcurrent_apps.site import accounts
+
+    desk = Desk.of(ctx)
+    with desk.engine.connect() as tx:
+        person = accounts.person(tx, desk.clinic.tenant_id, name)
+    if sys.stdin.isatty():
+        secret = typer.prompt("Password", hide_input=True, confirmation_prompt=True)
+    else:
+        secret = sys.stdin.readline().rstrip("\r\n")
+    with desk.engine.begin() as tx:
+        accounts.set_password(tx, person, secret)
+    typer.echo(f"Set the password of {person.name}.")
