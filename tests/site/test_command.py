@@ -4,6 +4,7 @@ import pytest
 import sqlalchemy as sa
 import typer
 
+import ifcurrent
 from ifcurrent_apps.site import command, database, schema
 from ifcurrent_apps.site.errors import Conflict, Invalid, NotFound
 
@@ -28,6 +29,7 @@ def outcome(monkeypatch, capsys):
     ("error", "expected"),
     [
         (Invalid("Too late.", field="start"), (2, "Error: start: Too late.")),
+        (ifcurrent.SetupError("Migrate first."), (3, "Error: Migrate first.")),
         (NotFound("No such doctor."), (2, "Error: No such doctor.")),
         (Conflict("TAKEN", "The slot is taken."), (1, "Error: The slot is taken. (TAKEN)")),
     ],

@@ -61,14 +61,15 @@ def test_an_admin_sets_up_the_site_and_looks_after_its_people(engine, app, live,
 def test_the_keyboard_alone_signs_in_and_reaches_the_page_that_was_asked_for(app, ada, live, page):
     address = live(app)
     page.goto(f"{address}/people?sort=name")
-    for focused, keys in [("Name", "ada\twrong\n"), ("Password", f"{PASSWORD}\n")]:
+    expect(page.get_by_label("Name")).to_be_focused()
+    page.keyboard.type("ada")
+    page.keyboard.press("Tab")
+    for password in ("wrong", PASSWORD):
+        expect(page.get_by_label("Password")).to_be_focused()
+        page.keyboard.type(password)
         check_page(page, "sign-in")
-        expect(page.get_by_label(focused)).to_be_focused()
         with page.expect_navigation():
-            for number, part in enumerate(keys.split("\t")):
-                if number:
-                    page.keyboard.press("Tab")
-                page.keyboard.type(part)
+            page.keyboard.press("Enter")
     assert page.url == f"{address}/people?sort=name"
     page.keyboard.press("Tab")
     expect(page.get_by_role("link", name="Skip to content")).to_be_focused()

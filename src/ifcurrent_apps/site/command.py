@@ -5,6 +5,7 @@ from typing import NoReturn
 
 import typer
 
+import ifcurrent
 from ifcurrent_apps.site.database import trouble
 from ifcurrent_apps.site.errors import Conflict, Invalid, Refusal, StaleVersion
 
@@ -22,8 +23,10 @@ def run(app: typer.Typer) -> None:
         _fail(f"{error} ({error.code})", EXIT_CONFLICT)
     except Invalid as error:
         _fail(f"{error.field}: {error}" if error.field else str(error), EXIT_BAD_INPUT)
-    except Refusal as error:
+    except (Refusal, ifcurrent.TicketError) as error:
         _fail(str(error), EXIT_BAD_INPUT)
+    except ifcurrent.SetupError as error:
+        _fail(str(error), EXIT_DATABASE)
     except Exception as error:
         if (cause := trouble(error)) is None:
             raise

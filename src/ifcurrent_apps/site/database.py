@@ -9,6 +9,7 @@ from datetime import UTC, datetime
 
 import sqlalchemy as sa
 
+import ifcurrent
 from ifcurrent_apps.site.errors import Invalid
 
 BUSY_SECONDS = 15
@@ -77,6 +78,8 @@ def lock(tx: sa.Connection, name: str) -> None:
 
 def trouble(error: Exception) -> str | None:
     """The cause, if the database is at fault (away, locked, full, damaged) and not our SQL."""
+    if isinstance(error, ifcurrent.Busy):
+        return "other transactions kept it locked"
     if isinstance(error, sa.exc.TimeoutError):
         return "all connections are in use"
     if not isinstance(error, sa.exc.DBAPIError):

@@ -100,7 +100,7 @@ def _log(request: Request, status: int | None, seconds: float) -> None:
     """Name the route, not the address: a path or a query may hold a person's name."""
     if _is_static(request) or "site.refused" in request.scope:
         return
-    route = getattr(request.scope.get("route"), "path", "-")
+    route = getattr(request.scope.get("route"), "name", None) or "-"
     access_log.info("%s %s %s %.0f ms", request.method, route, status, seconds * 1000)
 
 

@@ -14,6 +14,7 @@ from fastapi.exceptions import RequestValidationError
 from starlette.datastructures import FormData
 from starlette.exceptions import HTTPException
 
+import ifcurrent
 from ifcurrent_apps.site import errors
 from ifcurrent_apps.site.database import trouble
 from ifcurrent_apps.site.web.pages import ShownAgain, Submission, page_of, redirect, render
@@ -48,7 +49,6 @@ _STATUS = {
     errors.Throttled: 429,
 }
 _MAX_ERRORS = 50
-_OUT_OF_RANGE = "A number, date or text in the request is too large or too small to be stored."
 _OUT_OF_RANGE_STATES = {"22001", "22003", "22008", "54000"}  # text, number, date, index entry
 
 
@@ -71,17 +71,17 @@ def problem_for(error: Exception) -> Problem:
             return _refusal(error)
         case RequestValidationError():
             return _invalid(error)
+        case ifcurrent.TicketError():
+            return Problem(422, error.code, str(error))
         case HTTPException():
             status = HTTPStatus(error.status_code)
             detail = "There is nothing at this address." if status == 404 else str(error.detail)
-            return Problem(status, status.name, detail, headers=error.headers or {})
-        case OverflowError():  # a date past the year 9999, or SQLite given over 64 bits
-            return Problem(422, "OUT_OF_RANGE", _OUT_OF_RANGE)
-        case sa.exc.DBAPIError() if getattr(error.orig, "sqlstate", "") in _OUT_OF_RANGE_STATES:
-            return Problem(422, "OUT_OF_RANGE", _OUT_OF_RANGE)
-        case sa.exc.StatementError() if isinstance(error.orig, OverflowError):
-            return Problem(422, "OUT_OF_RANGE", _OUT_OF_RANGE)
-    if cause := trouble(error):
+            code = "TOO_LARGE" if status == 413 else status.name  # its name varies with Python
+            return Problem(status.value, code, detail, headers=error.headers or {})
+    if _is_out_of_range(error):
+        detail = "A number, date or text in the request is outside the range that can be stored."
+        return Problem(422, "OUT_OF_RANGE", detail)
+    if (cause := trouble(error)) is not None:
         log.warning("The database cannot be used: %s", cause)
         detail = "The database is busy or cannot be reached. Try again in a moment."
         return Problem(503, "DATABASE_UNAVAILABLE", detail, headers={"Retry-After": "5"})
@@ -93,6 +93,14 @@ def answer(request: Request, problem: Problem) -> Response:
     if response.status_code == problem.status:
         response.headers.update(problem.headers)
     return response
+
+
+def _is_out_of_range(error: Exception) -> bool:
+    """A date past the year 9999, say, or a number too wide for its column."""
+    cause = error.orig if isinstance(error, sa.exc.StatementError) else error
+    return (
+        isinstance(cause, OverflowError) or getattr(cause, "sqlstate", "") in _OUT_OF_RANGE_STATES
+    )
 
 
 def _refusal(error: errors.Refusal) -> Problem:
@@ -115,7 +123,7 @@ def _invalid(error: RequestValidationError) -> Problem:
         source, *path = fault["loc"]
         if fault["type"] == "json_invalid":
             return Problem(400, "MALFORMED_JSON", f"The body is not JSON, from position {path[0]}.")
-        if source == "body" and not path and isinstance(error.body, bytes):
+        if source == "body" and isinstance(error.body, bytes):
             return Problem(415, "NOT_JSON", "Send JSON, with `Content-Type: application/json`.")
         message = fault["msg"].removeprefix("Value error, ").rstrip(".") + "."
         faults.setdefault(".".join(map(str, path)) or source, message)
@@ -138,9 +146,9 @@ def _as_json(problem: Problem) -> Response:
 def _as_page(request: Request, problem: Problem) -> Response:
     form = request.scope.get("site.form", FormData())
     if problem.status == 401:
-        can_return = request.method == "GET" or "_page" in form
-        back = page_of(request) if can_return else "/"
-        return redirect(request, "/sign-in" + (f"?{urlencode({'next': back})}" * (back != "/")))
+        back = page_of(request) if request.method == "GET" or "_page" in form else "/"
+        query = "" if back == "/" else "?" + urlencode({"next": back})
+        return redirect(request, f"/sign-in{query}")
     if "_page" in form and problem.status < 500:
         # After someone else's edit, the person must see that edit and not their own typing.
         typed = FormData() if problem.status == 412 else form
