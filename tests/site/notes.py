@@ -82,7 +82,7 @@ def edit_form(
     return web.redirect(request, "/", "Saved.")
 
 
-@api.post("/notes")
+@api.post("/notes", status_code=201)
 def add_note(engine: web.Database, me: Staff, once: web.Once, text: Text):
     with engine.begin() as tx:
         return once(
@@ -91,10 +91,10 @@ def add_note(engine: web.Database, me: Staff, once: web.Once, text: Text):
         )
 
 
-@api.post("/files")
+@api.post("/files", status_code=201)
 def add_file(engine: web.Database, me: Staff, once: web.Once, file: UploadFile):
     with engine.begin() as tx:
-        return once(tx, lambda: JSONResponse(add(tx, me.tenant_id, file.file.read().decode()), 201))
+        return once(tx, lambda: JSONResponse(add(tx, me.tenant_id, file.file.read().hex()), 201))
 
 
 @api.patch("/notes/{id}")

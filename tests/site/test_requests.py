@@ -55,6 +55,11 @@ def test_bad_input_is_a_problem_that_names_its_field(engine, client, ada):
     assert problem(huge) == (422, "OUT_OF_RANGE", [])
     assert problem(admin.get("/api/nothing")) == (404, "NOT_FOUND", [])
     assert problem(admin.put("/api/me")) == (405, "METHOD_NOT_ALLOWED", [])
+    part = b'--b\r\nContent-Disposition: form-data; name="file"; filename="a\0"\r\n\r\nx\r\n--b--'
+    multipart = {"Content-Type": "multipart/form-data; boundary=b"}
+    assert problem(admin.post("/api/files", content=part, headers=multipart))[2] == ["file"]
+    assert problem(admin.post("/api/files", content=b"junk", headers=multipart))[0] == 400
+    assert problem(admin.post("/api/notes", content=b"junk", headers=multipart))[0] == 400
     assert admin.post("/notes", data={"text": "a\0"}).status_code == 422
     assert admin.post("/api/notes", json={"text": "taken"}).json()["rule"] == "novelty"
     assert notes.texts(engine) == []
@@ -165,7 +170,7 @@ def test_an_upload_is_recognised_by_its_content(engine, client, ada):
             "/api/files", files={"file": content}, headers={"Idempotency-Key": "k"}
         )
         assert answer.status_code == status
-    assert notes.texts(engine) == ["one"]
+    assert notes.texts(engine) == [b"one".hex()]
 
 
 def test_a_double_click_counts_once_and_its_message_is_shown_once(engine, client, ada):
@@ -189,5 +194,5 @@ def test_openapi_describes_tokens_and_problems_and_no_pages(client):
     assert all(path.startswith("/api/") for path in paths)
     operation = paths["/api/notes"]["post"]
     assert operation["security"] == [{"HTTPBearer": []}]
-    assert list(operation["responses"]) == ["200", "4XX"]
+    assert list(operation["responses"]) == ["201", "4XX"]
     assert list(operation["responses"]["4XX"]["content"]) == ["application/problem+json"]

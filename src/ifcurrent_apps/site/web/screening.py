@@ -6,7 +6,7 @@ from typing import Annotated
 
 from fastapi import Request
 from pydantic import Field
-from starlette.datastructures import FormData
+from starlette.datastructures import FormData, UploadFile
 
 from ifcurrent_apps.site.errors import Invalid
 from ifcurrent_apps.site.web import forgery
@@ -58,6 +58,8 @@ def _check(value: object, path: str, depth: int) -> None:
             raise Invalid("Leave out NUL characters and unpaired surrogates.", field=field)
         case int() | float() if not abs(value) <= MAX_NUMBER:  # NaN fails this too
             raise Invalid("Use a finite number between -2^53 and 2^53.", field=field)
+        case UploadFile():
+            _check(value.filename, path, depth)
         case list():
             for index, item in enumerate(value):
                 _check(item, f"{path}.{index}", depth + 1)
