@@ -1,0 +1,245 @@
+"""The suite's data on SQL: documents, glossary terms and notes, each belonging to a team.
+
+Conformance tests reach a database only through a world. Another backend joins the suite by
+offering the same methods, and a row in `conftest.FLAVOURS`.
+"""
+
+import sqlite3
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+import sqlalchemy as sa
+from sqlalchemy import orm
+from sqlalchemy.ext.asyncio import async_sessionmaker, create_async_engine
+
+import ifcurrent
+from ifcurrent import testing
+from tests.guard.driver import Driven
+
+
+class Base(orm.DeclarativeBase):
+    id: orm.Mapped[int] = orm.mapped_column(primary_key=True, autoincrement=False)
+    team: orm.Mapped[int] = orm.mapped_column(default=1)
+
+
+class Doc(Base):
+    __tablename__ = "docs"
+    body: orm.Mapped[str]
+    summary: orm.Mapped[str | None]
+    views: orm.Mapped[int] = orm.mapped_column(default=0)
+    notes = orm.relationship(
+        "Note", primaryjoin="Doc.id == foreign(Note.doc_id)", passive_deletes="all"
+    )
+
+
+class Term(Base):
+    __tablename__ = "terms"
+    word: orm.Mapped[str]
+
+
+class Note(Base):
+    __tablename__ = "notes"
+    doc_id: orm.Mapped[int]  # No foreign key, so that only the guard can prevent an orphan.
+
+
+MODELS = {model.__tablename__: model for model in (Doc, Term, Note)}
+TABLES = Base.metadata.tables
+team = ifcurrent.Scope("team", Doc.team, Term.team, Note.team)
+
+SEED = {
+    "docs": [{"id": 1, "team": 1, "body": "draft"}, {"id": 2, "team": 2, "body": "other"}],
+    "terms": [
+        {"id": 1, "team": 1, "word": "pin"},
+        {"id": 2, "team": 1, "word": "ticket"},
+        {"id": 3, "team": 2, "word": "scope"},
+    ],
+}
+
+
+class Rows:
+    """Reads and writes through a Core connection."""
+
+    def __init__(self, tx):
+        self.tx = tx
+
+    def find(self, table, *fields, backwards=False, **equal):
+        """Map the id of each matching row to the named fields."""
+        c = TABLES[table].c
+        query = sa.select(c.id, *c[fields] if fields else ()).filter_by(**equal)
+        return ifcurrent.rows(self.tx.execute(query.order_by(c.id.desc() if backwards else c.id)))
+
+    def add(self, table, id, **values):
+        self.tx.execute(TABLES[table].insert().values(id=id, **values))
+
+    def edit(self, table, id, **values):
+        self.tx.execute(TABLES[table].update().filter_by(id=id).values(**values))
+
+    def remove(self, table, id):
+        self.tx.execute(TABLES[table].delete().filter_by(id=id))
+
+    def swap(self, table, id, field, expected, new):
+        """Compare and set; say whether it did."""
+        update = TABLES[table].update().filter_by(id=id, **{field: expected})
+        return bool(self.tx.execute(update.values({field: new})).rowcount)
+
+    def remove_unless_noted(self, doc_id):
+        """Check and write in a single statement."""
+        noted = sa.exists().where(Note.doc_id == doc_id)
+        self.tx.execute(TABLES["docs"].delete().filter_by(id=doc_id).where(~noted))
+
+
+class Instances(Rows):
+    """The same through an ORM session, leaving the flush to whoever commits."""
+
+    def add(self, table, id, **values):
+        self.tx.add(MODELS[table](id=id, **values))
+
+    def edit(self, table, id, **values):
+        instance = self.tx.get(MODELS[table], id)
+        for name, value in values.items():
+            setattr(instance, name, value)
+
+
+@dataclass(frozen=True)
+class Flavour:
+    """What is handed to the store."""
+
+    backend: str
+    driver: str
+    sessions: bool
+    asynchronous: bool
+
+    def __str__(self):
+        style = ["sync", "async"][self.asynchronous], ["core", "orm"][self.sessions]
+        return "-".join((self.backend, self.driver, *style))
+
+
+class SqlWorld:
+    team = team
+
+    def __init__(self, flavour, url, loop):
+        self.flavour = flavour
+        self.backend = flavour.backend
+        self.url = sa.make_url(url)
+        self._loop = loop
+        self._between_tries = []
+        self.outside = sa.create_engine(url)
+        """The application's own connections, which know nothing of ifcurrent."""
+        # On SQLite, give up waiting for the lock as soon as a PostgreSQL commit does.
+        self.engine = self.make_engine(
+            **{"connect_args": {"timeout": 0.1}} if self.backend == "sqlite" else {}
+        )
+        pool = getattr(self.engine, "sync_engine", self.engine).pool
+        sa.event.listen(pool, "checkin", self._try_ended)
+        if self.backend == "sqlite":
+            for either in (pool, self.outside.pool):
+                sa.event.listen(either, "connect", _spare_the_disk)
+        Base.metadata.create_all(self.outside)
+        ifcurrent.Store(self.outside, scopes=[team]).migrate()
+
+    def reset(self):
+        self._between_tries.clear()
+        with self.outside.begin() as tx:
+            for table in (*TABLES, "ifcurrent_decisions", "ifcurrent_changes"):
+                tx.exec_driver_sql(f"DELETE FROM {table}")
+            for table, rows in SEED.items():
+                tx.execute(TABLES[table].insert(), rows)
+        self.store = self.open_store()
+
+    def close(self):
+        self.dispose(self.engine)
+        self.outside.dispose()
+
+    # Stores
+
+    def make_engine(self, port=None, **options):
+        url = self.url.set(drivername=f"{self.url.get_backend_name()}+{self.flavour.driver}")
+        create = create_async_engine if self.flavour.asynchronous else sa.create_engine
+        return create(url.set(port=port), **options)
+
+    def dispose(self, engine):
+        self.drive(engine).dispose()
+
+    def open_store(self, engine=None, **options):
+        database, asynchronous = engine or self.engine, self.flavour.asynchronous
+        if self.flavour.sessions:
+            database = (async_sessionmaker if asynchronous else orm.sessionmaker)(database)
+        kind = ifcurrent.AsyncStore if asynchronous else ifcurrent.Store
+        return self.drive(kind(database, scopes=[team], **options))
+
+    def drive(self, target):
+        return Driven(target, self._loop) if self.flavour.asynchronous else target
+
+    def after_read(self, task, **options):
+        return self._race(testing.after_read, task, options)
+
+    def inside_commit(self, task, **options):
+        return self._race(testing.inside_commit, task, options)
+
+    def _race(self, pause, task, options):
+        return self.drive(pause(getattr(self.store, "target", self.store), task, **options))
+
+    def on(self, tx):
+        """Reach the data through a `tx` that the store lent."""
+        return (Instances if self.flavour.sessions else Rows)(tx)
+
+    # Ordinary writers
+
+    @contextmanager
+    def writer(self, isolation=None):
+        """Yield an open transaction of the application's, which commits with the block."""
+        with self.outside.connect() as tx:
+            if isolation:
+                tx.execution_options(isolation_level=isolation)
+            yield Rows(tx)
+            tx.commit()
+
+    def add(self, table, id, **values):
+        with self.writer() as rows:
+            rows.add(table, id, **values)
+
+    def edit(self, table, id, **values):
+        with self.writer() as rows:
+            rows.edit(table, id, **values)
+
+    def remove(self, table, id):
+        with self.writer() as rows:
+            rows.remove(table, id)
+
+    def values(self, table, field):
+        with self.writer() as rows:
+            return {id: row[1] for id, row in rows.find(table, field).items()}
+
+    def contents(self):
+        """Every row of the application's tables."""
+        with self.outside.connect() as tx:
+            return {name: set(tx.execute(table.select())) for name, table in TABLES.items()}
+
+    # Faults
+
+    def contend(self, tx):
+        """Have the database fail this transaction in the way that asks for another try."""
+        if self.backend == "postgres":
+            tx.execute(sa.text("DO $$ BEGIN RAISE deadlock_detected; END $$"))
+            return
+        rival = sa.create_engine(self.url, connect_args={"timeout": 0}, poolclass=sa.NullPool)
+        with rival.connect() as connection:
+            connection.exec_driver_sql("BEGIN IMMEDIATE")
+
+    def between_tries(self, action):
+        """Call `action` once, as soon as the store has let go of its connection."""
+        self._between_tries.append(action)
+
+    def _try_ended(self, *_):
+        while self._between_tries:
+            self._between_tries.pop()()
+
+    def connections_in_use(self):
+        return self.engine.pool.checkedout()
+
+
+def _spare_the_disk(connection: sqlite3.Connection, _):
+    cursor = connection.cursor()
+    cursor.execute("PRAGMA journal_mode = WAL")
+    cursor.execute("PRAGMA synchronous = OFF")
+    cursor.close()
