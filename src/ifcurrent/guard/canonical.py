@@ -2,21 +2,22 @@
 
 import dataclasses
 import hashlib
-from collections.abc import Callable, Iterable, Mapping, Sequence, Set
+from collections.abc import Callable, Iterable, Mapping, MutableSequence, Sequence, Set
 from enum import Enum
 from functools import lru_cache
-from itertools import repeat
+from itertools import chain, repeat
 from operator import attrgetter, itemgetter
 from typing import Any
 
 from sqlalchemy import Row
 
-from ifcurrent.guard.scalars import Form, pack, scalar_form
+from ifcurrent.guard.scalars import Form, pack, pack_each, scalar_form
 
 MAX_DEPTH = 100
 
 _PLAIN = frozenset({type(None), bool, int, str})
 _WORTH_COLUMNS = 8
+_RANGE = ("isempty", "lower", "upper", "lower_inc", "upper_inc")
 
 stand_ins: dict[type, Callable[[Any], object]] = {}
 """A backend lists its client's own types here, each with a supported value to stand for it."""
@@ -39,8 +40,8 @@ class Encoder:
 
     def __init__(self) -> None:
         self._by_column = True
-        self._entities: list[Any] = []
-        self._entity_digests: dict[int, str] = {}
+        self._neighbours: list[Any] = []
+        self._digests: dict[int, str] = {}
 
     def form(self, value: Any, depth: int = 0) -> Form:
         kind: type = type(value)
@@ -52,46 +53,64 @@ class Encoder:
             raise Unsupported(f"contains itself or is nested more than {MAX_DEPTH} levels deep")
         return self._composite(value, kind, depth + 1)
 
-    def forms(self, values: Sequence[Any], steps: Iterable[object], depth: int) -> Sequence[Form]:
-        """Give each value its form. `steps` label them in an error."""
+    def forms(
+        self, values: Sequence[Any], steps: Iterable[object], depth: int, how: str = "[{!r}]"
+    ) -> Sequence[Form]:
+        """Give each value its form. `steps`, spelt as in `how`, label them in an error."""
         if self._by_column and len(values) >= _WORTH_COLUMNS:
             try:
                 return self._table(values, depth) or self._column(values, depth)
             except Unsupported:
                 self._by_column = False  # Only the slow way can say which value it was.
-        return self._each(values, steps, "[{!r}]", depth)
+        return self._each(values, steps, how, depth)
+
+    def record(self, name: str, fields: Sequence[str], values: Iterable[Any], depth: int) -> Form:
+        return ("record", (name, *fields), *self._each(values, fields, ".{}", depth))
 
     def related(self) -> list[bytes]:
-        """Encode every ORM instance met so far, and all that their loaded relationships reach."""
-        return sorted({pack(self._entity(entity, 0)) for entity in self._entities})
+        """Encode all that the loaded relationships of the ORM instances met so far reach."""
+        packed = set()
+        for entity in self._neighbours:  # The list grows as it is walked.
+            try:
+                packed.add(pack(self._entity(entity, 0)))
+            except Unsupported as error:
+                error.steps.append(f"<a related {type(entity).__name__}>")
+                raise
+        return sorted(packed)
 
     def _composite(self, value: Any, kind: type, depth: int) -> Form:
         if isinstance(value, Row):
-            return self._record("Row", value._fields, value, depth)
+            return self.record("Row", column_names(value), value, depth)
         if isinstance(value, Enum):
             return ("enum", kind.__name__, self.form(value.value, depth))
-        if hasattr(value, "_sa_instance_state"):
+        if hasattr(kind, "__mapper__"):
             return self._entity(value, depth)
         if kind in stand_ins:
             return ("foreign", kind.__name__, self.form(stand_ins[kind](value), depth))
         if (names := _field_names(kind)) is not None:
-            return self._record(kind.__name__, names, [getattr(value, n) for n in names], depth)
+            return self.record(kind.__name__, names, [getattr(value, n) for n in names], depth)
         if hasattr(kind, "__pydantic_fields_set__"):
-            return ("model", kind.__name__, self.form(dict(value), depth))
+            return self._model(value, depth)
         if isinstance(value, Mapping):
             keys = self._each(value, repeat("a key"), "<{}>", depth)
             values = self.forms(list(value.values()), value, depth)
-            order = sorted(range(len(keys)), key=lambda index: pack(keys[index]))
+            order = sorted(range(len(keys)), key=pack_each(keys).__getitem__)
             return ("map", ("keys", *[keys[i] for i in order]), *[values[i] for i in order])
         if isinstance(value, list | tuple):
             tag = "list" if isinstance(value, list) else "tuple"
             return (tag, *self.forms(value, range(len(value)), depth))
         if isinstance(value, Set):
             return ("set", *sorted(self._each(value, repeat("an item"), "<{}>", depth), key=pack))
+        if isinstance(value, MutableSequence):  # A deque, or psycopg's multirange.
+            return ("sequence", *self.forms(list(value), range(len(value)), depth))
         raise Unsupported(f"is of the type {kind.__module__}.{kind.__qualname__}")
 
-    def _record(self, name: str, fields: Sequence[str], values: Iterable[Any], depth: int) -> Form:
-        return ("record", (name, *map(str, fields)), *self._each(values, fields, ".{}", depth))
+    def _model(self, model: Any, depth: int) -> Form:
+        # Not dict(model): a model may override iteration, or have a field called `keys`.
+        held = {name: getattr(model, name) for name in type(model).model_fields}
+        held |= (model.__pydantic_extra__ or {}) | (model.__pydantic_private__ or {})
+        names = sorted(held)
+        return ("model", *self.record(type(model).__name__, names, map(held.get, names), depth)[1:])
 
     def _each(
         self, values: Iterable[Any], steps: Iterable[object], how: str, depth: int
@@ -111,16 +130,20 @@ class Encoder:
     def _table(self, values: Sequence[Any], depth: int) -> list[Form] | None:
         first = values[0]
         kind: type = type(first)
-        if len(set(map(type, values))) > 1 or depth >= MAX_DEPTH:
+        if len(set(map(type, values))) > 1 or depth >= MAX_DEPTH or scalar_form(kind):
             return None
         columns: Iterable[Sequence[Any]]
         if kind is Row and len(set(map(attrgetter("_parent"), values))) == 1:
-            tag, shape = "record", ("Row", *map(str, first._fields))
+            tag, shape = "record", ("Row", *column_names(first))
             columns = zip(*map(attrgetter("_data"), values), strict=True)
         elif kind is dict and _same_names(values):
             keys = sorted(first, key=pack)
             tag, shape = "map", ("keys", *keys)
             columns = [list(map(itemgetter(key), values)) for key in keys]
+        elif hasattr(kind, "__mapper__") and (names := _shared_columns(kind, values)):
+            tag, shape = "entity", (kind.__name__, *names)
+            loaded = list(map(vars, values))
+            columns = [list(map(itemgetter(name), loaded)) for name in names]
         elif (names := _field_names(kind)) and kind not in stand_ins:
             tag, shape = "record", (kind.__name__, *names)
             columns = [list(map(attrgetter(name), values)) for name in names]
@@ -137,52 +160,83 @@ class Encoder:
             return list(map(scalar, values))
         return [self.form(value, depth) for value in values]
 
-    # ORM instances form a graph with cycles. Each is encoded once, with its neighbours by their
-    # digests, and `related` adds those further away, so the cost is linear in the graph's size.
+    # ORM instances form a graph with cycles. An instance names its neighbours by a digest of their
+    # columns, and `related` encodes each of those once, so the cost is linear in the graph's size.
 
     def _entity(self, entity: Any, depth: int) -> Form:
-        state = entity._sa_instance_state
-        links = []
-        for name, relationship in sorted(state.mapper.relationships.items()):
-            if name in state.dict:
-                links.append((str(name), self._link(state.dict[name], relationship, depth)))
-        return ("entity", self._entity_digest(entity, depth), *links)
+        kind: type = type(entity)
+        loaded = vars(entity)
+        names, relationships = _layout(kind, tuple(loaded))
+        forms = self._each(map(loaded.get, names), names, ".{}", depth)
+        for name, relationship in relationships.items():
+            try:
+                forms.append(self._link(loaded[name], relationship, depth))
+            except Unsupported as error:
+                error.steps.append(f".{name}")
+                raise
+        return ("entity", (kind.__name__, *names, *relationships), *forms)
 
     def _link(self, target: Any, relationship: Any, depth: int) -> Form:
         if target is None:
             return None
         if not relationship.uselist:
-            return self._entity_digest(target, depth)
+            return self._neighbour(target, depth)
         if isinstance(target, Mapping):
-            return self.form({key: self._entity_digest(e, depth) for key, e in target.items()})
-        digests = [self._entity_digest(entity, depth) for entity in target]
+            return self.form({key: self._neighbour(e, depth) for key, e in target.items()}, depth)
+        digests = [self._neighbour(entity, depth) for entity in target]
         ordered = relationship.order_by and not isinstance(target, Set)
         return ("list", *(digests if ordered else sorted(digests)))
 
-    def _entity_digest(self, entity: Any, depth: int) -> str:
-        if id(entity) not in self._entity_digests:
-            mapper, loaded = entity._sa_instance_state.mapper, vars(entity)
-            columns = set(mapper.column_attrs.keys())
-            derived = set(mapper.attrs.keys()) - columns
-            names = sorted(n for n in loaded if n in columns or not (n in derived or n[0] == "_"))
-            record = self._record(type(entity).__name__, names, map(loaded.get, names), depth)
-            self._entity_digests[id(entity)] = hashlib.sha256(pack(record)).hexdigest()
-            self._entities.append(entity)
-        return self._entity_digests[id(entity)]
+    def _neighbour(self, entity: Any, depth: int) -> str:
+        if id(entity) not in self._digests:
+            kind: type = type(entity)
+            loaded = vars(entity)
+            names, _ = _layout(kind, tuple(loaded))
+            record = self.record(kind.__name__, names, map(loaded.get, names), depth)
+            self._digests[id(entity)] = hashlib.sha256(pack(record)).hexdigest()
+            self._neighbours.append(entity)
+        return self._digests[id(entity)]
+
+
+def column_names(row: Row[Any]) -> list[str]:
+    """One name for each value. `row._fields` leaves out the columns that have none."""
+    return ["" if name is None else str(name) for name in row._parent._keys]
 
 
 @lru_cache(maxsize=1024)
 def _field_names(kind: type) -> tuple[str, ...] | None:
-    """The fields of a dataclass, named tuple or msgspec struct that the ORM does not map."""
+    """The fields of a dataclass, named tuple, msgspec struct or database driver's range."""
     if hasattr(kind, "__mapper__") or issubclass(kind, Enum):
         return None
     if dataclasses.is_dataclass(kind):
         return tuple(field.name for field in dataclasses.fields(kind))
     if issubclass(kind, tuple):
         return getattr(kind, "_fields", None)
+    if all(hasattr(kind, name) for name in _RANGE):
+        return _RANGE
     return getattr(kind, "__struct_fields__", None)
 
 
+@lru_cache(maxsize=1024)
+def _layout(kind: Any, loaded: tuple[str, ...]) -> tuple[tuple[str, ...], dict[str, Any]]:
+    """Sort an ORM instance's attributes into values and relationships, less the ORM's own."""
+    mapper, names = kind.__mapper__, sorted(map(str, loaded))
+    values = tuple(
+        name
+        for name in names
+        if name in mapper.column_attrs or not (name in mapper.attrs or name.startswith("_"))
+    )
+    return values, {n: mapper.relationships[n] for n in names if n in mapper.relationships}
+
+
+def _shared_columns(kind: type, entities: Sequence[Any]) -> tuple[str, ...] | None:
+    """The attributes of these instances, if all have the same and none is a relationship."""
+    loaded, *others = set(map(tuple, map(vars, entities)))
+    names, relationships = _layout(kind, loaded)
+    return None if others or relationships else names
+
+
 def _same_names(dicts: Sequence[dict[Any, Any]]) -> bool:
-    keys = dicts[0].keys()
-    return all(type(key) is str for key in keys) and all(map(keys.__eq__, map(dict.keys, dicts)))
+    # Equality is not enough, because a StrEnum equals its value.
+    plain = set(map(type, chain.from_iterable(dicts))) <= {str}
+    return plain and all(map(dicts[0].keys().__eq__, map(dict.keys, dicts)))

@@ -3,16 +3,17 @@
 import dataclasses
 import hashlib
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence, Set
+from itertools import repeat
 from operator import add, attrgetter, itemgetter
-from typing import Any, TypeAlias
+from typing import Annotated, Any, TypeAlias
 from zlib import crc32
 
 import msgspec
 from sqlalchemy import Row
 
-from ifcurrent.guard.canonical import Encoder, Unsupported
+from ifcurrent.guard.canonical import Encoder, Unsupported, column_names
 from ifcurrent.guard.decision import Change, Version
-from ifcurrent.guard.errors import TaskError
+from ifcurrent.guard.errors import TaskError, TicketError
 from ifcurrent.guard.scalars import pack, pack_each, revive
 
 MAX_NAMED_KEYS = 20_000
@@ -27,7 +28,7 @@ class Fingerprint(msgspec.Struct, array_like=True, frozen=True):
     """The digest alone decides whether a premise changed. Keys and marks only say where."""
 
     digest: bytes
-    size: int
+    size: Annotated[int, msgspec.Meta(ge=0, le=2**53)]
     keys: list[bytes] | None = None
     marks: list[int] | None = None
 
@@ -63,10 +64,10 @@ def _getter(key: str | Sequence[str] | Callable[[Any], Any], first: Any) -> Call
     names = [key] if isinstance(key, str) else list(key)
     try:
         if isinstance(first, Row):
-            return itemgetter(*map(first._fields.index, names))
+            return itemgetter(*map(column_names(first).index, names))
         getter = itemgetter(*names) if isinstance(first, Mapping) else attrgetter(*names)
         getter(first)
-    except (ValueError, KeyError, AttributeError):
+    except (ValueError, KeyError, AttributeError, TypeError):
         raise TaskError(f"rows() found no column {key!r}. Select it, or pass key=.") from None
     return getter
 
@@ -101,7 +102,7 @@ def _fingerprint(value: Any) -> Fingerprint:
     if not isinstance(value, Mapping):
         size = len(value) if isinstance(value, list | Set) or type(value) is tuple else 1
         return Fingerprint(_digest(b"v", [pack(encoder.form(value))], encoder), size)
-    keys = pack_each(encoder.forms(list(value), range(len(value)), 1))
+    keys = pack_each(encoder.forms(list(value), repeat("a key"), 1, "<{}>"))
     values = pack_each(encoder.forms(list(value.values()), value, 1))
     digest = _digest(b"m" + pack(len(keys)), sorted(map(add, keys, values)), encoder)
     if len(keys) > MAX_NAMED_KEYS:
@@ -132,11 +133,20 @@ def _changed_keys(name: str, pinned: Fingerprint, current: Fingerprint) -> Itera
     before = dict(zip(pinned.keys, pinned.marks or (), strict=False))
     after = dict(zip(current.keys, current.marks or (), strict=False))
     for packed in sorted({key for key, _ in before.items() ^ after.items()}):
-        key = revive(msgspec.msgpack.decode(packed))
+        key = _unpack(packed)
         if packed not in before:
             yield Change(name, "added", key)
         else:
             yield Change(name, "changed" if packed in after else "removed", key)
+
+
+def _unpack(key: bytes) -> Any:
+    try:
+        return revive(msgspec.msgpack.decode(key))
+    except (msgspec.DecodeError, ValueError, TypeError, ArithmeticError, RecursionError):
+        raise TicketError(
+            "This ticket is damaged: it holds an unreadable key. Pin again."
+        ) from None
 
 
 def versions(pinned: Fingerprints, current: Fingerprints) -> list[Version]:

@@ -9,7 +9,7 @@ import ipaddress
 import math
 from base64 import b64decode, b64encode
 from collections.abc import Callable
-from datetime import UTC, date, datetime, time, timedelta
+from datetime import UTC, date, datetime, time, timedelta, timezone
 from enum import Enum
 from functools import lru_cache
 from typing import Any, TypeAlias
@@ -45,8 +45,16 @@ def _bytes(value: bytes) -> Form:
     return ("bytes", b64encode(value).decode())
 
 
-def _address(value: object) -> Form:
-    return ("address", str(value))
+def _spelt(tag: str) -> Callable[[Any], Form]:
+    return lambda value: (tag, str(value))
+
+
+def _instant(microseconds: int) -> datetime:
+    try:
+        return _EPOCH + microseconds * _MICROSECOND
+    except OverflowError:  # datetime.min or max in some zone, which UTC cannot express.
+        zone = timezone(timedelta(hours=23 if microseconds < 0 else -23))
+        return _EPOCH.astimezone(zone) + microseconds * _MICROSECOND
 
 
 _FORMS: dict[type, Callable[[Any], Form]] = {
@@ -65,10 +73,12 @@ _FORMS: dict[type, Callable[[Any], Form]] = {
     timedelta: lambda value: ("duration", value // _MICROSECOND),
     UUID: lambda value: ("uuid", value.hex),
     ZoneInfo: lambda value: ("zone", value.key),
-    ipaddress.IPv4Address: _address,
-    ipaddress.IPv6Address: _address,
-    ipaddress.IPv4Network: _address,
-    ipaddress.IPv6Network: _address,
+    ipaddress.IPv4Address: _spelt("address"),
+    ipaddress.IPv6Address: _spelt("address"),
+    ipaddress.IPv4Interface: _spelt("interface"),
+    ipaddress.IPv6Interface: _spelt("interface"),
+    ipaddress.IPv4Network: _spelt("network"),
+    ipaddress.IPv6Network: _spelt("network"),
 }
 
 _VALUES: dict[str, Callable[..., Any]] = {
@@ -78,17 +88,20 @@ _VALUES: dict[str, Callable[..., Any]] = {
     "decimal": decimal.Decimal,
     "bytes": b64decode,
     "datetime": datetime.fromisoformat,
-    "instant": lambda count: _EPOCH + count * _MICROSECOND,
+    "instant": _instant,
     "date": date.fromisoformat,
     "time": time.fromisoformat,
     "duration": lambda count: count * _MICROSECOND,
     "uuid": UUID,
     "zone": str,
-    "address": str,
+    "address": ipaddress.ip_address,
+    "interface": ipaddress.ip_interface,
+    "network": ipaddress.ip_network,
     "enum": lambda _name, value: value,
     "set": lambda *items: frozenset(items),
-    "record": lambda _shape, *items: items,
 }
+_SHAPED = ("record", "model", "entity", "map")
+"""These tags are followed by a tuple of names, which is no value."""
 
 
 @lru_cache(maxsize=1024)
@@ -104,7 +117,7 @@ def revive(form: Form) -> Any:
     if not isinstance(form, tuple | list):
         return form
     tag, *parts = form
-    items = tuple(map(revive, parts))
+    items = tuple(map(revive, parts[1:] if tag in _SHAPED else parts))
     return _VALUES[tag](*items) if tag in _VALUES else items
 
 

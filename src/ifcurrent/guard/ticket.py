@@ -5,7 +5,7 @@ import dataclasses
 import hashlib
 import os
 import re
-from typing import Self
+from typing import Annotated, Self
 from zlib import crc32
 
 import msgspec
@@ -14,30 +14,33 @@ from ifcurrent.guard.canonical import Encoder, Unsupported
 from ifcurrent.guard.errors import TaskError, TicketError
 from ifcurrent.guard.premises import SUPPORTED, Fingerprint, Fingerprints
 from ifcurrent.guard.scalars import pack
-from ifcurrent.guard.task import Task, Work
+from ifcurrent.guard.task import Task, Work, check_label
 
 FORMAT = 1
 MAX_LENGTH = 4 * 2**20
 _MAX_BYTES = MAX_LENGTH * 3 // 4 - 32
 _LAST_SECOND = 2**36  # In the year 4147: any time up to twice this is still a datetime.
 
+_Moment = Annotated[float, msgspec.Meta(ge=0, le=_LAST_SECOND)]
+_encode = msgspec.msgpack.Encoder().encode
+
 
 class Ticket(msgspec.Struct, array_like=True, frozen=True):
     """Spelled `ifc1.` and then, in URL-safe base64, these fields as MessagePack and a CRC-32."""
 
-    id: str
+    id: Annotated[str, msgspec.Meta(pattern=r"\A[0-9a-f]{32}\Z")]
     task: str
     subject: str
     key: str | None
-    pinned_at: float
-    expires_at: float
+    pinned_at: _Moment
+    expires_at: _Moment
     premises: Fingerprints
 
     @classmethod
     def issue(cls, task: Task, key: str | None, now: float, premises: Fingerprints) -> Self:
         # Ids that begin with the time keep the newest part of their index together.
         ticket_id = f"{int(now * 1000):012x}{os.urandom(10).hex()}"
-        expires_at = min(now + task.ticket_lifetime.total_seconds(), _LAST_SECOND)
+        expires_at = min(max(now + task.ticket_lifetime.total_seconds(), now), _LAST_SECOND)
         return cls(ticket_id, task.task_name, subject_of(task), key, now, expires_at, premises)
 
     def spell(self) -> str:
@@ -47,18 +50,20 @@ class Ticket(msgspec.Struct, array_like=True, frozen=True):
 
     def _within_limit(self) -> bytes:
         """Give up naming keys, in the largest premises first, until the ticket fits."""
+        body = _encode(self)
+        if (excess := len(body) - _MAX_BYTES) <= 0:
+            return body
         premises = dict(self.premises)
-        while True:
-            body = msgspec.msgpack.encode(msgspec.structs.replace(self, premises=premises))
-            if len(body) <= _MAX_BYTES:
-                return body
-            name = max(premises, key=lambda name: sum(map(len, premises[name].keys or ())))
-            if not premises[name].keys:
-                raise TaskError(
-                    f"{self.task}.read returned {len(premises)} premises, too many for a ticket "
-                    f"of {MAX_LENGTH} characters. Gather them under one name."
-                )
-            premises[name] = Fingerprint(premises[name].digest, premises[name].size)
+        for name in sorted(premises, key=lambda name: -len(_encode(premises[name]))):
+            full = premises[name]
+            premises[name] = Fingerprint(full.digest, full.size)
+            excess -= len(_encode(full)) - len(_encode(premises[name]))
+            if excess <= 0:
+                return _encode(msgspec.structs.replace(self, premises=premises))
+        raise TaskError(
+            f"{self.task}.read returned {len(premises)} premises, too many for a ticket "
+            f"of {MAX_LENGTH} characters. Gather them under one name."
+        )
 
     @classmethod
     def parse(cls, text: object) -> Self:
@@ -78,9 +83,10 @@ class Ticket(msgspec.Struct, array_like=True, frozen=True):
             checked = base64.b64decode(text[prefix.end() :].rstrip() + "==", b"-_")
             if crc32(checked[:-4]).to_bytes(4) == checked[-4:]:
                 ticket = msgspec.msgpack.decode(checked[:-4], type=cls)
-                if 0 <= ticket.pinned_at <= _LAST_SECOND >= ticket.expires_at >= 0:
-                    return ticket
-        except (ValueError, msgspec.DecodeError):
+                if ticket.key is not None:
+                    check_label(ticket.key, "A key")
+                return ticket
+        except (ValueError, msgspec.DecodeError, RecursionError):
             pass
         raise TicketError(
             "This ticket is damaged: it was cut short or altered. Store it whole, in a text "
@@ -110,7 +116,7 @@ def arguments_of(task: Work) -> dict[str, object]:
         )
     if dataclasses.is_dataclass(task):
         return {field.name: getattr(task, field.name) for field in dataclasses.fields(task)}
-    if vars(task):
+    if object.__getstate__(task):  # Unlike vars(), this sees slots too.
         raise TaskError(
             f"{task.task_name} has attributes but is no dataclass, so a ticket cannot be bound "
             "to its arguments. Decorate it with @dataclass(frozen=True)."
@@ -121,8 +127,9 @@ def arguments_of(task: Work) -> dict[str, object]:
 def subject_of(task: Work) -> str:
     """Digest a task's name and arguments."""
     arguments = arguments_of(task)
+    names = sorted(arguments)
     try:
-        form = (task.task_name, Encoder().form(arguments))
+        form = Encoder().record(task.task_name, names, map(arguments.get, names), 0)
     except Unsupported as error:
         raise TaskError(
             f"An argument cannot be fingerprinted: {error.describe(task.task_name)}. {SUPPORTED} "
