@@ -12,6 +12,7 @@ from ifcurrent_apps.clinic.clinics.commands import init
 from ifcurrent_apps.clinic.desk import Settings
 from ifcurrent_apps.clinic.exporting.commands import export
 from ifcurrent_apps.clinic.importing.commands import import_
+from ifcurrent_apps.clinic.planning.commands import demo, replan
 from ifcurrent_apps.clinic.providers.commands import absence
 from ifcurrent_apps.clinic.users.commands import user
 
@@ -38,5 +39,7 @@ def settings(
 app.command()(init)
 app.command("import")(import_)
 app.command()(absence)
+app.command()(replan)
 app.command()(export)
+app.command()(demo)
 app.add_typer(user, name="user")

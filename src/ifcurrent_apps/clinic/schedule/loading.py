@@ -93,24 +93,19 @@ def _appointments(tx: Connection, clinic_id: int, span: Span) -> dict[int, Appoi
     a = appointments.c
     query = select(
         *(a.id, a.provider_id, a.patient_id, a.starts_at, a.ends_at, a.status),
-        *(a.specialty, a.treatment_id, a.version),
+        *(a.version, a.flag, a.specialty, a.treatment_id),
     ).where(
         a.clinic_id == clinic_id,
         overlapping(span.start, span.end),
         a.status.not_in([Status.CANCELLED, Status.NO_SHOW]),
     )
-    return {
-        id_: Appointment(
-            *(id_, provider, patient, start, end, status),
-            specialty=specialty or usual.get(treatment),
-            equipment=needs.get(treatment, ()),
-            treatment_id=treatment,
-            version=version,
+    loaded = {}
+    for id_, who, patient, start, end, status, version, flag, field, kind in tx.execute(query):
+        specialty, kit = field or usual.get(kind), needs.get(kind, ())
+        loaded[id_] = Appointment(
+            id_, who, patient, start, end, status, specialty, kit, kind, version, flag
         )
-        for id_, provider, patient, start, end, status, specialty, treatment, version in tx.execute(
-            query
-        )
-    }
+    return loaded
 
 
 def _equipment(tx: Connection, clinic_id: int, span: Span) -> dict[int, Equipment]:

@@ -55,6 +55,7 @@ class Appointment:
     equipment: tuple[int, ...] = ()  # takes one unit of each
     treatment_id: int | None = None
     version: int = 1
+    flag: str | None = None  # why staff must look at it
 
     @property
     def span(self) -> Span:

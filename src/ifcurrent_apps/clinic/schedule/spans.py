@@ -65,6 +65,17 @@ def hours_on(day: date, hours: Iterable[Hours], zone: str) -> list[Span]:
     ]
 
 
+def joined(spans: Iterable[Span]) -> list[Span]:
+    """The same time, sorted, with spans that touch made one."""
+    result: list[Span] = []
+    for span in sorted(spans):
+        if result and span.start <= result[-1].end:
+            result[-1] = Span(result[-1].start, max(span.end, result[-1].end))
+        else:
+            result.append(span)
+    return result
+
+
 class Depth:
     """How many of some spans lie over each instant."""
 

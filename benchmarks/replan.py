@@ -1,0 +1,33 @@
+"""Re-plan an instance from planner/generate.py, and print the solution for planner/check.py."""
+
+import argparse
+import json
+from pathlib import Path
+from time import monotonic
+
+
+def main() -> None:
+    began = monotonic()
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("instance", type=Path)
+    parser.add_argument("--seconds", type=float, default=5.0, help="for all of it, imports too")
+    parser.add_argument("--method", choices=["planner", "greedy", "whole_model"], default="planner")
+    arguments = parser.parse_args()
+
+    from planner import baselines
+    from planner.instances import as_schedule, as_solution
+
+    from ifcurrent_apps.clinic.planning.planner import make_plan
+
+    instance = json.loads(arguments.instance.read_text())
+    schedule = as_schedule(instance)
+    seconds = arguments.seconds - (monotonic() - began)
+    if arguments.method == "planner":
+        plan = make_plan(schedule, schedule.span.start, seconds=seconds)
+    else:
+        plan = getattr(baselines, arguments.method)(schedule, seconds)
+    print(json.dumps(as_solution(instance, plan)))
+
+
+if __name__ == "__main__":
+    main()

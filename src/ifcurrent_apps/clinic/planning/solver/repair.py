@@ -1,0 +1,95 @@
+"""A first plan in milliseconds: the cheapest free seat, or a short chain of people making way."""
+
+from collections.abc import Callable, Iterable
+
+import numpy as np
+
+from ifcurrent_apps.clinic.planning.solver.board import Board, Changes, Costs, Seat, Visit, cheapest
+
+TRIES = 20  # taken seats that one visit tries
+
+
+def seat_greedily(board: Board, visit: Visit) -> None:
+    """Give an unseated visit its cheapest free seat, if there is one."""
+    costs = board.costs(visit, board.room)
+    lane, start = divmod(int(costs.argmin()), costs.shape[1])
+    if costs[lane, start] < board.weights.unplaced:
+        board.move(visit, Seat(visit.lanes[lane], start))
+
+
+def seat_by_ejection(board: Board, visit: Visit) -> None:
+    """Seat an unseated visit, ejecting others to free seats where that costs less in all."""
+    seat_greedily(board, visit)
+    best_cost = board.away.get(visit, 0)
+    best = {visit: board.move(visit, None)}
+    for _, seat in cheapest(visit, _estimates(board, visit, best_cost), TRIES):
+        cost = board.cost(visit, seat)
+        if cost >= best_cost:
+            continue
+        undo = {visit: board.move(visit, seat)}
+        for other in _in_the_way(board, visit, seat):
+            cost -= board.away.get(other, 0)
+            undo[other] = board.move(other, None)
+        for other in longest_first(each for each in undo if each is not visit):
+            if cost >= best_cost:
+                break
+            seat_greedily(board, other)
+            cost += board.away.get(other, 0)
+        tried = board.change(undo)
+        if cost < best_cost:
+            best_cost, best = cost, dict(tried)
+    board.change(best)
+
+
+def repair(board: Board, hurry: Callable[[], bool]) -> None:
+    """Seat as many of the unseated as chains allow, or as free seats allow once in a hurry."""
+    for visit in longest_first(each for each in board.away if board.seats[each] is None):
+        if hurry():
+            seat_greedily(board, visit)
+        else:
+            seat_by_ejection(board, visit)
+
+
+def tidy(board: Board) -> None:
+    """Until nothing changes, give each visit that is away a cheaper free seat, home above all."""
+    before = None
+    while before != board.away:
+        before = dict(board.away)
+        for visit, cost in before.items():
+            seat = board.move(visit, None)
+            seat_greedily(board, visit)
+            if board.away.get(visit, 0) >= cost:
+                board.move(visit, seat)
+
+
+def resume(board: Board, earlier: Changes) -> None:
+    """Take over what still fits of an earlier plan. Who cannot stay or go home is unseated."""
+    board.change(dict.fromkeys(earlier))
+    for choice in (earlier, {visit: visit.home for visit in earlier}):
+        for visit, seat in choice.items():
+            if board.seats[visit] is None and seat is not None and board.allows(visit, seat):
+                board.move(visit, seat)
+
+
+def longest_first(visits: Iterable[Visit]) -> list[Visit]:
+    return sorted(visits, key=lambda visit: -visit.length)
+
+
+def _estimates(board: Board, visit: Visit, ceiling: int) -> Costs:
+    """What each seat might cost once those in it have made way."""
+    full = (board.room.take(visit.lanes, axis=0) <= 0) * 1.0
+    for row in visit.also:
+        full += board.room[row] <= 0
+    costs = board.costs(visit, board.empty)
+    costs[costs >= ceiling] = np.inf
+    for ahead in range(min(visit.length, costs.shape[1])):
+        costs[:, : costs.shape[1] - ahead] += board.weights.moved * full[:, ahead:]
+    return costs
+
+
+def _in_the_way(board: Board, visit: Visit, seat: Seat) -> Iterable[Visit]:
+    """One visit for each overfull cell, looked up lazily: each ejection may clear several."""
+    for cell in visit.cells(seat):
+        if board.room[cell] < 0:
+            others = (each for each in board.sitting[cell] if each is not visit)
+            yield min(others, key=lambda each: each.length)

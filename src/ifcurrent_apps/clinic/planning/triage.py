@@ -1,0 +1,45 @@
+"""Who must move, who may make way, and who has to stay."""
+
+from dataclasses import dataclass, field
+from datetime import datetime
+
+from ifcurrent_apps.clinic.appointments.states import Status
+from ifcurrent_apps.clinic.schedule import Appointment, Rule, Rules
+
+#: Rules that come to be broken after booking. A breach of any other was imported or allowed by
+#: staff, so it neither sets a plan off nor blocks one.
+DISRUPTIONS = (Rule.CLOSURE, Rule.ABSENCE, Rule.DOWNTIME)
+
+
+@dataclass(frozen=True, slots=True)
+class Triage:
+    """Appointment ids by what the planner may do with them. All others stay as they are."""
+
+    hit: dict[int, Rule | None] = field(default_factory=dict)  # and by what
+    loose: set[int] = field(default_factory=set)
+    pinned_and_hit: list[int] = field(default_factory=list)
+    overdue: list[int] = field(default_factory=list)  # still waiting, their old time gone
+
+
+def triage(rules: Rules, now: datetime) -> Triage:
+    found, span = Triage(), rules.schedule.span
+    for n, each in sorted(rules.schedule.appointments.items()):
+        # What reaches out of the dates meets facts that were not loaded, so it stays too.
+        stays = each.pinned(now) or each.start < span.start or each.end > span.end
+        if each.status is Status.NEEDS_RESCHEDULING:
+            if each.start < now:
+                found.overdue.append(n)
+            else:
+                found.hit[n] = disruption(rules, each)
+        elif stays:
+            if each.end > now and each.status is not Status.COMPLETED and disruption(rules, each):
+                found.pinned_and_hit.append(n)
+        elif not rules.check(each):
+            found.loose.add(n)
+        elif cause := disruption(rules, each):
+            found.hit[n] = cause
+    return found
+
+
+def disruption(rules: Rules, appointment: Appointment) -> Rule | None:
+    return next((each.rule for each in rules.check(appointment) if each.rule in DISRUPTIONS), None)

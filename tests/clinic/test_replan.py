@@ -1,0 +1,277 @@
+from dataclasses import dataclass, replace
+from datetime import timedelta
+from zoneinfo import ZoneInfo
+
+import pytest
+from sqlalchemy import Engine, delete, update
+
+import ifcurrent
+from ifcurrent import Change
+from ifcurrent.testing import after_read, inside_commit
+from ifcurrent_apps.clinic.appointments import changes
+from ifcurrent_apps.clinic.appointments.states import Status
+from ifcurrent_apps.clinic.clinics.closures import add_closure
+from ifcurrent_apps.clinic.clinics.hours import parse_hours
+from ifcurrent_apps.clinic.clinics.setup import Clinic, create_clinic, set_hours, update_clinic
+from ifcurrent_apps.clinic.patients.setup import add_patient
+from ifcurrent_apps.clinic.patients.tables import patients
+from ifcurrent_apps.clinic.planning import task as task_module
+from ifcurrent_apps.clinic.planning.plan import Place, Reason
+from ifcurrent_apps.clinic.planning.task import Replan
+from ifcurrent_apps.clinic.providers.absences import add_absence
+from ifcurrent_apps.clinic.providers.setup import Provider, add_provider, find_provider
+from ifcurrent_apps.clinic.providers.shifts import set_shifts_on, set_weekly_shifts
+from ifcurrent_apps.clinic.providers.tables import absences, providers
+from ifcurrent_apps.clinic.schedule import Rule, Rules
+from ifcurrent_apps.clinic.scopes import clinic_scope, patient_scope
+from ifcurrent_apps.clinic.store import open_store
+from ifcurrent_apps.clinic.treatments.equipment import add_downtime, add_equipment, find_equipment
+from ifcurrent_apps.clinic.treatments.setup import add_treatment
+from ifcurrent_apps.site.accounts import add_tenant
+from ifcurrent_apps.site.errors import Conflict, Invalid
+from tests.clinic.schedules import MONDAY, ZONE, at, between, whole
+
+NOW = at(-1, "12:00")
+FRIDAY = MONDAY + timedelta(days=4)
+
+
+@dataclass
+class Practice:
+    """One doctor, ill on Monday."""
+
+    engine: Engine
+    store: ifcurrent.Store
+    clinic: Clinic
+    doctor: Provider
+    patient_id: int
+
+    @classmethod
+    def open(cls, engine, store, tenant_id, patient_id, name):
+        with engine.begin() as tx:
+            hours = parse_hours("Mon-Fri 09:00-12:00")
+            clinic = create_clinic(tx, tenant_id, name, ZoneInfo(ZONE), hours)
+            doctor = find_provider(tx, clinic.id, add_provider(tx, clinic.id, "Dr. Alder"))
+            add_absence(tx, doctor, whole(0))
+        return cls(engine, store, clinic, doctor, patient_id)
+
+    @property
+    def task(self):
+        return Replan(self.clinic.id, MONDAY, FRIDAY, now=NOW, by="kim")
+
+    def branch(self):
+        return self.open(self.engine, self.store, self.clinic.tenant_id, self.patient_id, "Branch")
+
+    def add(self, tx, day, clock, **columns):
+        start = at(day, clock)
+        times = {"starts_at": start, "ends_at": start + timedelta(minutes=30)}
+        who = {"provider_id": self.doctor.id, "patient_id": self.patient_id}
+        return changes.create(tx, self.clinic.id, by="desk", at=NOW, **who | times | columns)
+
+    def write(self, edit):
+        with self.engine.begin() as tx:
+            return edit(tx)
+
+    def book(self, day, clock, **columns):
+        return self.write(lambda tx: self.add(tx, day, clock, **columns))
+
+    def schedule(self):
+        return self.write(self.task.read)
+
+    def starts(self):
+        return {n: each.start for n, each in self.schedule().appointments.items()}
+
+    def planned(self):
+        pin = self.store.pin(self.task)
+        return pin.ticket, self.task.compute(pin.facts, ifcurrent.Attempt())
+
+
+@pytest.fixture
+def practice(engine):
+    store = open_store(engine)
+    with engine.begin() as tx:
+        tenant_id = add_tenant(tx, "Orchard")
+        patient_id = add_patient(tx, tenant_id, "Ada Amber")
+    return Practice.open(engine, store, tenant_id, patient_id, "Main")
+
+
+def test_a_plan_is_applied_with_its_audit_trail_and_evidence(practice):
+    hit, spared = practice.book(0, "09:00"), practice.book(2, "09:00")
+    decision = practice.store.run(practice.task)
+    assert decision.outcome == "APPLIED"
+    assert practice.starts() == {hit: at(1, "09:00"), spared: at(2, "09:00")}
+    event = practice.write(lambda tx: changes.history(tx, hit))[-1]
+    assert (event.version, event.actor) == (2, "kim")
+    assert event.reason == "Re-planned: the provider is absent"
+    assert practice.schedule().appointments[spared].version == 1
+    assert list(decision.evidence.items())[-1] == ("score", 600)
+
+
+def test_a_booking_of_the_wanted_slot_refuses_the_plan(practice):
+    practice.book(0, "09:00")
+    with after_read(practice.store, practice.task) as race:
+        rival = practice.book(1, "09:00", patient_id=None)
+    assert (race.decision.outcome, race.decision.code) == ("STALE_REJECTED", "SCHEDULE_CHANGED")
+    assert race.decision.changes == [Change("appointments", "added", rival)]
+    assert not race.written
+
+
+def test_the_next_round_starts_warm_and_plans_around_the_booking(practice):
+    hit = practice.book(0, "09:00")
+    with after_read(practice.store, practice.task, recompute=True) as race:
+        rival = practice.book(1, "09:00", patient_id=None)
+    assert (race.decision.outcome, race.decision.value.warm) == ("APPLIED", True)
+    assert practice.starts() == {hit: at(1, "09:30"), rival: at(1, "09:00")}
+
+
+def test_every_planning_fact_is_a_premise(practice):
+    hit, branch, clinic = practice.book(0, "09:00"), practice.branch(), practice.clinic
+    scanner = practice.write(
+        lambda tx: find_equipment(tx, clinic.id, add_equipment(tx, clinic.id, "CT"))
+    )
+    doctor, morning = practice.doctor, [between(0, "09:00", "10:00")]
+    confirm = {"by": "desk", "at": NOW, "status": Status.CONFIRMED}
+    edits = [
+        ("clinic", lambda tx: set_hours(tx, clinic.id, parse_hours("Mon-Thu 09:00-12:00"))),
+        ("clinic", lambda tx: update_clinic(tx, replace(clinic, max_patients=3))),
+        ("closures", lambda tx: add_closure(tx, clinic.id, whole(3))),
+        ("providers", lambda tx: add_absence(tx, doctor, whole(4))),
+        ("providers", lambda tx: set_weekly_shifts(tx, doctor, parse_hours("Tue 09:00-12:00"))),
+        ("providers", lambda tx: set_shifts_on(tx, doctor, MONDAY, morning, clinic.zone)),
+        ("providers", lambda tx: add_provider(tx, clinic.id, "Dr. Birch")),
+        ("equipment", lambda tx: add_downtime(tx, scanner, whole(2))),
+        ("elsewhere", lambda tx: branch.add(tx, 1, "09:00")),
+        ("appointments", lambda tx: changes.change(tx, hit, 1, **confirm)),
+    ]
+    for premise, edit in edits:
+        ticket, plan = practice.planned()
+        practice.write(edit)
+        decision = practice.store.commit(practice.task, ticket, plan)
+        assert [each.premise for each in decision.changes] == [premise]
+    assert practice.starts() == {hit: at(0, "09:00")}
+
+
+def test_what_the_plan_does_not_depend_on_leaves_it_current(practice):
+    hit, branch = practice.book(0, "09:00"), practice.branch()
+    with after_read(practice.store, practice.task) as race:
+        practice.write(lambda tx: tx.execute(update(patients).values(phone="555 0100")))
+        practice.write(lambda tx: tx.execute(update(providers).values(name="Dr. Aldar")))
+        practice.write(lambda tx: add_absence(tx, practice.doctor, whole(31)))
+        practice.book(30, "09:00")
+        branch.book(1, "09:00", patient_id=None)
+    assert race.decision.outcome == "APPLIED"
+    assert practice.starts() == {hit: at(1, "09:00")}
+
+
+def test_a_writer_waits_for_the_commit_and_then_sees_the_move(practice):
+    hit = practice.book(0, "09:00")
+
+    def close_tuesday(tx):
+        add_closure(tx, practice.clinic.id, whole(1))
+        return [(v.appointment_id, v.rule) for v in Rules(practice.task.read(tx)).violations()]
+
+    with inside_commit(practice.store, practice.task) as race:
+        writer = race.meanwhile(lambda: practice.write(close_tuesday))
+        assert not writer.done()
+    assert race.decision.outcome == "APPLIED"
+    assert writer.result() == [(hit, Rule.CLOSURE)]
+
+
+@pytest.mark.parametrize("url", ["postgres"], indirect=True)
+def test_a_booking_at_another_clinic_after_the_recheck_refuses_the_plan(practice):
+    hit, branch = practice.book(0, "09:00"), practice.branch()
+    scopes = clinic_scope(branch.clinic.id), patient_scope(practice.patient_id)
+    with inside_commit(practice.store, practice.task) as race:
+        practice.store.transact(lambda tx: branch.add(tx, 1, "09:00"), *scopes)
+    assert race.decision.code == "PATIENT_BOOKED_ELSEWHERE"
+    assert practice.starts() == {hit: at(0, "09:00")}
+
+
+def test_plans_of_two_clinics_cannot_give_one_patient_the_same_time(practice):
+    branch = practice.branch()
+    practice.book(0, "09:00")
+    branch.book(0, "09:15")
+    ticket, plan = branch.planned()
+    with inside_commit(practice.store, practice.task, applied=True) as race:
+        second = race.meanwhile(lambda: branch.store.commit(branch.task, ticket, plan))
+    assert (race.decision.outcome, second.result().outcome) == ("APPLIED", "STALE_REJECTED")
+    assert Rules(practice.schedule()).violations() == []
+
+
+def test_one_failed_compare_and_set_undoes_every_move(practice):
+    _, last = practice.book(0, "09:00"), practice.book(0, "10:00")
+    before, (ticket, plan) = practice.schedule(), practice.planned()
+    outdated = replace(plan, versions=plan.versions | {last: 0})
+    decision = practice.store.commit(practice.task, ticket, outdated)
+    assert (decision.code, decision.refused_by) == ("APPOINTMENT_CHANGED", "apply")
+    assert practice.schedule() == before
+
+
+def test_a_faulty_plan_is_an_error_and_writes_nothing(practice):
+    practice.book(0, "09:00")
+    pinned = practice.book(2, "09:00", status=Status.CONFIRMED, patient_id=None)
+    foreign = practice.branch().book(3, "09:00")
+    before, (ticket, plan) = practice.schedule(), practice.planned()
+    faults = {
+        "already booked": {"new": Place(practice.doctor.id, at(2, "09:00"))},
+        "out of this clinic or these dates": {"new": Place(practice.doctor.id, at(7, "09:00"))},
+        "is pinned": {"appointment_id": pinned},
+        "outside this clinic": {"appointment_id": foreign},
+    }
+    for message, fault in faults.items():
+        move = replace(plan.moves[0], **fault)
+        faulty = replace(plan, moves=(move,), versions={move.appointment_id: 1})
+        with pytest.raises(Conflict, match=message):
+            practice.store.commit(practice.task, ticket, faulty)
+    assert practice.schedule() == before
+
+
+def test_a_plan_that_waited_until_its_appointment_began_is_stale(practice, monkeypatch):
+    hit = practice.book(0, "09:00")
+    ticket, plan = practice.planned()
+    monkeypatch.setattr(task_module.Replan, "_now", lambda _: at(0, "09:01"))
+    assert practice.store.commit(practice.task, ticket, plan).code == "TIME_PASSED"
+    assert practice.starts() == {hit: at(0, "09:00")}
+
+
+def test_the_unplaced_and_the_pinned_are_marked_until_the_doctor_is_back(practice):
+    lost, pinned = practice.book(0, "09:00"), practice.book(0, "10:00", status=Status.CONFIRMED)
+    practice.write(lambda tx: add_absence(tx, practice.doctor, whole(1, 4)))
+
+    def states():
+        assert practice.store.run(practice.task).outcome == "APPLIED"
+        return {
+            n: (a.status, a.flag, a.version) for n, a in practice.schedule().appointments.items()
+        }
+
+    marked = {
+        lost: (Status.NEEDS_RESCHEDULING, Reason.NO_PROVIDER.message, 2),
+        pinned: (Status.CONFIRMED, Rule.ABSENCE.message, 2),
+    }
+    assert [states(), states()] == [marked, marked]
+    practice.write(lambda tx: tx.execute(delete(absences)))
+    assert states() == {lost: (Status.BOOKED, None, 3), pinned: (Status.CONFIRMED, None, 3)}
+
+
+def test_a_treatment_brings_its_specialty_and_equipment_into_the_plan(practice):
+    clinic_id = practice.clinic.id
+    with practice.engine.begin() as tx:
+        heart = add_provider(tx, clinic_id, "Dr. Elm", ["Cardiology"])
+        scanner = find_equipment(tx, clinic_id, add_equipment(tx, clinic_id, "Ultrasound"))
+        echo = add_treatment(tx, clinic_id, "Echo", 30, "Cardiology", [scanner.id])
+        add_downtime(tx, scanner, whole(1, 2))
+    practice.book(2, "09:00", provider_id=heart, treatment_id=echo)
+    (move,) = practice.store.run(practice.task).value.moves
+    assert (move.new, move.cause) == (Place(heart, at(3, "09:00")), Rule.DOWNTIME)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ((FRIDAY, MONDAY), "before the first"),
+        ((MONDAY, MONDAY + timedelta(days=366)), "at most 366 days"),
+        ((MONDAY, FRIDAY, float("nan")), "0 to 600 seconds"),
+    ],
+)
+def test_impossible_arguments_are_refused(arguments, message):
+    with pytest.raises(Invalid, match=message):
+        Replan(1, *arguments)
