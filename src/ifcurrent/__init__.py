@@ -9,6 +9,10 @@ from ifcurrent.guard.decision import Change, Decision, Outcome
 from ifcurrent.guard.errors import Busy, Error, SetupError, TaskError, TicketError
 from ifcurrent.guard.premises import rows
 from ifcurrent.guard.task import Attempt, Skip, Stale, Task
+from ifcurrent.jobs.errors import JobError, PayloadError
+from ifcurrent.jobs.job import Job
+from ifcurrent.jobs.message import Message, Permanent, Retry
+from ifcurrent.jobs.submit import aenqueue, apropose, enqueue, propose
 from ifcurrent.store import Pin, Store
 
 __all__ = [
@@ -18,8 +22,14 @@ __all__ = [
     "Change",
     "Decision",
     "Error",
+    "Job",
+    "JobError",
+    "Message",
     "Outcome",
+    "PayloadError",
+    "Permanent",
     "Pin",
+    "Retry",
     "Scope",
     "ScopeKey",
     "SetupError",
@@ -29,5 +39,9 @@ __all__ = [
     "Task",
     "TaskError",
     "TicketError",
+    "aenqueue",
+    "apropose",
+    "enqueue",
+    "propose",
     "rows",
 ]

@@ -1,14 +1,26 @@
 """`Store` for asyncio: the same code, run so that each of its waits is an `await`."""
 
-from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine, Sequence
+from collections.abc import (
+    AsyncIterator,
+    Awaitable,
+    Callable,
+    Coroutine,
+    Iterable,
+    Mapping,
+    Sequence,
+)
 from contextlib import asynccontextmanager
+from datetime import timedelta
 from functools import wraps
 from typing import Any, Concatenate, ParamSpec, TypeVar, overload
 
 from sqlalchemy.util import greenlet_spawn
 
 from ifcurrent.backends.scope import Scope, ScopeKey
-from ifcurrent.store import Store
+from ifcurrent.guard.decision import Outcome
+from ifcurrent.guard.task import Task
+from ifcurrent.jobs.message import Message
+from ifcurrent.store import F, Store
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -39,13 +51,21 @@ class AsyncStore:
         self,
         database: Any,
         *,
+        tasks: Iterable[type[Task] | type[Message]] = (),
         scopes: Sequence[Scope] = (),
         deps: Any = None,
         patience: float = 10.0,
         freeze_timeout: float = 5.0,
+        retention: Mapping[Outcome, timedelta] | None = None,
     ) -> None:
         self._store = _AwaitingStore(
-            database, scopes=scopes, deps=deps, patience=patience, freeze_timeout=freeze_timeout
+            database,
+            tasks=tasks,
+            scopes=scopes,
+            deps=deps,
+            patience=patience,
+            freeze_timeout=freeze_timeout,
+            retention=retention,
         )
 
     migrate = _awaited(Store.migrate)
@@ -55,8 +75,22 @@ class AsyncStore:
     check = _awaited(Store.check)
     commit = _awaited(Store.commit)
     decisions = _awaited(Store.decisions)
+    enqueue = _awaited(Store.enqueue)
+    propose = _awaited(Store.propose)
+    approve = _awaited(Store.approve)
+    reject = _awaited(Store.reject)
+    cancel = _awaited(Store.cancel)
+    retry = _awaited(Store.retry)
+    recompute = _awaited(Store.recompute)
+    job = _awaited(Store.job)
+    jobs = _awaited(Store.jobs)
+    work = _awaited(Store.work)
     prune = _awaited(Store.prune)
     close = _awaited(Store.close)
+
+    def tick(self, every: timedelta | float, name: str | None = None) -> Callable[[F], F]:
+        """Decorate a function for one worker to call every so many seconds."""
+        return self._store.tick(every, name)
 
     @overload
     async def transact(

@@ -1,9 +1,9 @@
 """The store: the library's front door. `AsyncStore` awaits these same methods."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from datetime import datetime
+from datetime import datetime, timedelta
 from typing import Any, ClassVar, Generic, TypeVar
 
 from ifcurrent.backends.connect import connect
@@ -14,10 +14,17 @@ from ifcurrent.guard.decision import Change, Decision, Outcome
 from ifcurrent.guard.errors import SetupError
 from ifcurrent.guard.protocol import Guard
 from ifcurrent.guard.runtime import Awaiting, Blocking
-from ifcurrent.guard.task import Facts, Result, Task
+from ifcurrent.guard.task import Facts, Result, Task, check_label
 from ifcurrent.guard.ticket import Ticket, arguments_of
+from ifcurrent.jobs import actions, housekeeping, submit
+from ifcurrent.jobs.job import Job
+from ifcurrent.jobs.ledger import Ledger
+from ifcurrent.jobs.message import Message
+from ifcurrent.jobs.ticks import Tick
+from ifcurrent.jobs.worker import Flag, Worker
 
 T = TypeVar("T")
+F = TypeVar("F", bound=Callable[[], Any])
 
 
 @dataclass(frozen=True)
@@ -31,9 +38,12 @@ class Pin(Generic[Facts]):
 class Store:
     """Guards tasks on one database: a URL, an Engine or a sessionmaker.
 
-    `deps` reaches every `compute` as `attempt.deps`. A transaction that meets contention or a
-    lost connection is tried again for `patience` seconds. PostgreSQL ends a commit that sends
-    nothing for `freeze_timeout` seconds, so that a frozen process cannot keep writers waiting.
+    The ledger loads only the classes in `tasks`, and keeps finished entries for the `retention`
+    of their outcome. `deps` reaches every `compute` and `send` as `attempt.deps`.
+
+    A transaction that meets contention or a lost connection is tried again for `patience`
+    seconds. PostgreSQL ends a commit that sends nothing for `freeze_timeout` seconds, so that a
+    frozen process cannot keep writers waiting.
     """
 
     _asynchronous: ClassVar[bool] = False
@@ -42,10 +52,12 @@ class Store:
         self,
         database: Any,
         *,
+        tasks: Iterable[type[Task] | type[Message]] = (),
         scopes: Sequence[Scope] = (),
         deps: Any = None,
         patience: float = 10.0,
         freeze_timeout: float = 5.0,
+        retention: Mapping[Outcome, timedelta] | None = None,
     ) -> None:
         names = {scope.name.lower() for scope in scopes if isinstance(scope, Scope)}
         if len(names) < len(scopes):
@@ -56,6 +68,7 @@ class Store:
         handle = connect(database, asynchronous=self._asynchronous)
         self._sql = SqlBackend(handle, runtime, scopes, patience, freeze_timeout)
         self._guard = Guard(self._sql, runtime, deps)
+        self._ledger = Ledger(self._guard, self._sql, tasks, retention or {})
 
     def migrate(self) -> None:
         """Create or upgrade the ifcurrent_* tables and the scopes' triggers. Safe to repeat."""
@@ -126,10 +139,103 @@ class Store:
         """
         return self._sql.transact(function, scope_keys(scopes))
 
+    def enqueue(
+        self,
+        task: Task | Message,
+        at: datetime | None = None,
+        deadline: datetime | None = None,
+        key: str | None = None,
+        approvals: int = 0,
+    ) -> int:
+        """Add a job or message, to run from `at` on and be MISSED after `deadline`.
+
+        It merges into an entry of the same task and `key` that has not started yet. With
+        `approvals`, the computed result is held as a proposal.
+        """
+        return self._ledger.add(submit.job_entry(task, at, deadline, key, approvals))
+
+    def propose(
+        self,
+        task: Task[Any, Result],
+        ticket: str,
+        result: Result,
+        at: datetime | None = None,
+        deadline: datetime | None = None,
+        approvals: int = 1,
+    ) -> int:
+        """Store a result, to be rechecked and applied once it is approved and `at` has come."""
+        entry = submit.proposal_entry(task, ticket, result, at, deadline, approvals)
+        return self._ledger.add(entry)
+
+    def approve(self, job_id: int, by: str) -> Job:
+        """Add one person's approval. The last one commits at once, if the proposal is due."""
+        return self._ledger.approve(job_id, by)
+
+    def reject(self, job_id: int, by: str) -> Job:
+        """End a proposal as CANCELLED, unless it has ended already."""
+        return self._ledger.act(actions.reject, job_id, by)
+
+    def cancel(self, job_id: int, by: str | None = None) -> Job:
+        """End an entry as CANCELLED, even while it computes, unless it has ended already."""
+        return self._ledger.act(actions.cancel, job_id, by)
+
+    def retry(self, job_id: int, by: str | None = None) -> Job:
+        """Run a RETRYABLE entry now, or give a FAILED one a fresh set of attempts."""
+        return self._ledger.act(actions.retry, job_id, by)
+
+    def recompute(self, job_id: int, by: str | None = None) -> int:
+        """Enqueue a stale entry's task afresh, once. A proposal needs all its approvals again."""
+        return self._ledger.recompute(job_id, by)
+
+    def job(self, job_id: int) -> Job:
+        return self._ledger.get(job_id)
+
+    def jobs(
+        self,
+        *,
+        task: type[Task] | type[Message] | str | None = None,
+        state: str | None = None,
+        outcome: Outcome | str | None = None,
+        before: int | None = None,
+        limit: int = 100,
+    ) -> list[Job]:
+        """List the ledger, newest first. For the next page, pass the last id as `before`."""
+        name = task if task is None or isinstance(task, str) else task.task_name
+        return self._ledger.find(name, state, outcome, before, limit)
+
+    def tick(self, every: timedelta | float, name: str | None = None) -> Callable[[F], F]:
+        """Decorate a function for one worker to call every so many seconds."""
+        seconds = every.total_seconds() if isinstance(every, timedelta) else float(every)
+        if not seconds > 0:
+            raise ValueError("`every` must be more than 0 seconds.")
+
+        def register(function: F) -> F:
+            label = name or getattr(function, "__name__", "")
+            check_label(label, "A tick's name")
+            self._ledger.add_tick(Tick(label, seconds, function))
+            return function
+
+        return register
+
+    def work(
+        self,
+        until_idle: bool = False,
+        concurrency: int = 8,
+        lease: float = 30.0,
+        *,
+        stop: Flag | None = None,
+        grace: float = 25.0,
+    ) -> None:
+        """Run entries and ticks until SIGTERM, the event `stop` or, if asked, nothing is due.
+
+        Running work then has `grace` seconds to finish before it goes back to the queue. The
+        work of a worker that falls silent passes to another after `lease` seconds.
+        """
+        Worker(self._ledger, concurrency, lease, stop).run(until_idle, grace)
+
     def prune(self) -> None:
-        """Delete decisions whose tickets have expired. A running worker does this by itself."""
-        while self._guard.backend.prune(1000) >= 1000:
-            pass
+        """Delete decisions and entries that are past their time. A worker does this hourly."""
+        housekeeping.retain(self._sql, self._ledger.retention)
 
     def close(self) -> None:
         """Close the connections of a store that was made from a URL."""

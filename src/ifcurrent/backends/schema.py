@@ -6,6 +6,8 @@ import sqlalchemy as sa
 
 metadata = sa.MetaData()
 
+SERIAL = sa.BigInteger().with_variant(sa.Integer, "sqlite")
+
 
 def only(condition: str) -> dict[str, Any]:
     """Make an index partial, on both databases."""
@@ -52,4 +54,93 @@ changes = sa.Table(
     sa.Column("key", sa.Text),
     sa.Column("count", sa.BigInteger, nullable=False),
     sa.Index("ifcurrent_changes_key", "scope", "key"),
+)
+
+jobs = sa.Table(
+    "ifcurrent_jobs",
+    metadata,
+    sa.Column("id", SERIAL, primary_key=True),
+    sa.Column("kind", sa.Text, nullable=False),
+    sa.Column("task", sa.Text, nullable=False),
+    sa.Column("arguments", sa.Text, nullable=False),
+    sa.Column("subject", sa.Text, nullable=False),
+    sa.Column("scopes", sa.Text, nullable=False),
+    sa.Column("token", sa.Text, nullable=False),
+    sa.Column("key", sa.Text),
+    sa.Column("merge_key", sa.Text),
+    sa.Column("state", sa.Text, nullable=False),
+    sa.Column("outcome", sa.Text),
+    sa.Column("code", sa.Text),
+    sa.Column("error", sa.Text),
+    sa.Column("approvals", sa.Integer, nullable=False),
+    sa.Column("ticket", sa.Text),
+    sa.Column("result", sa.Text),
+    sa.Column("progress", sa.Text),
+    sa.Column("decision_id", sa.Text),
+    sa.Column("recomputed_as", sa.BigInteger),
+    sa.Column("parked_on", sa.Text),
+    sa.Column("fence", sa.Integer, nullable=False),
+    sa.Column("worker", sa.Text),
+    sa.Column("attempts", sa.Integer, nullable=False),
+    sa.Column("attempts_allowed", sa.Integer, nullable=False),
+    sa.Column("rounds", sa.Integer, nullable=False),
+    sa.Column("enqueued_at", sa.Double, nullable=False),
+    sa.Column("due_at", sa.Double, nullable=False),
+    sa.Column("deadline", sa.Double),
+    sa.Column("started_at", sa.Double),
+    sa.Column("lease_until", sa.Double),
+    sa.Column("finished_at", sa.Double),
+    sa.Index("ifcurrent_jobs_due", "task", "due_at", "id", **only("state = 'waiting'")),
+    sa.Index(
+        "ifcurrent_jobs_active",
+        "state",
+        "due_at",
+        **only("state = 'running' OR state = 'held' OR state = 'parked' OR state = 'suspect'"),
+    ),
+    sa.Index(
+        "ifcurrent_jobs_merge", "task", "merge_key", unique=True, **only("merge_key IS NOT NULL")
+    ),
+    sa.Index(
+        "ifcurrent_jobs_deadline", "deadline", **only("deadline IS NOT NULL AND state != 'done'")
+    ),
+    sa.Index("ifcurrent_jobs_parked", "parked_on", "due_at", **only("parked_on IS NOT NULL")),
+    sa.Index("ifcurrent_jobs_outcome", "outcome", "finished_at", **only("outcome IS NOT NULL")),
+    sqlite_autoincrement=True,
+)
+
+job_events = sa.Table(
+    "ifcurrent_job_events",
+    metadata,
+    sa.Column("id", SERIAL, primary_key=True),
+    sa.Column("job_id", sa.BigInteger, nullable=False),
+    sa.Column("at", sa.Double, nullable=False),
+    sa.Column("kind", sa.Text, nullable=False),
+    sa.Column("actor", sa.Text),
+    sa.Column("code", sa.Text),
+    sa.Column("error", sa.Text),
+    sa.Index("ifcurrent_job_events_job", "job_id"),
+    sqlite_autoincrement=True,
+)
+
+breakers = sa.Table(
+    "ifcurrent_breakers",
+    metadata,
+    sa.Column("channel", sa.Text, primary_key=True),
+    sa.Column("failures", sa.Integer, nullable=False),
+    sa.Column("code", sa.Text, nullable=False),
+    sa.Column("opened_at", sa.Double),
+    sa.Column("probe_at", sa.Double, nullable=False),
+)
+
+ticks = sa.Table(
+    "ifcurrent_ticks",
+    metadata,
+    sa.Column("name", sa.Text, primary_key=True),
+    sa.Column("leader", sa.Text),
+    sa.Column("lease_until", sa.Double, nullable=False),
+    sa.Column("due_at", sa.Double, nullable=False),
+    sa.Column("succeeded_at", sa.Double),
+    sa.Column("failed_at", sa.Double),
+    sa.Column("error", sa.Text),
+    sa.Column("detail", sa.Text),
 )

@@ -103,7 +103,7 @@ class SqlUnit:
             self._dialect.gate(self.connection, keys)
 
     def read(self, task: Work) -> Any:
-        covers = covers_of(scope_keys(task.scopes()))
+        covers = covers_of(scope_keys(task.scopes())) if isinstance(task, Task) else []
         if covers:
             self.require_triggers(covers)
         with self._dialect.reading(self.connection, covers) as uncovered:

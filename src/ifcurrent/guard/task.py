@@ -49,6 +49,11 @@ class Attempt(Generic[Result]):
     """The same on every attempt at one job or message; for `run`, the `key` it was given."""
     _cancelled: threading.Event = field(default_factory=threading.Event, repr=False)
     _watch: Callable[[], object] = field(default=lambda: None, repr=False)
+    _report: Callable[[Mapping[str, Any]], None] = field(default=lambda _: None, repr=False)
+
+    def report(self, **progress: Any) -> None:
+        """Show how far a job has come, as `store.job(id).progress`. Cheap enough for a loop."""
+        self._report(progress)
 
     @property
     def cancelled(self) -> threading.Event:
@@ -68,6 +73,10 @@ class Work:
     """Stands for the class in tickets and the ledger. Set it to keep both through a rename."""
     safe_to_show: ClassVar[Collection[str]] = ()
     """The arguments that hold no personal data, which the console may therefore show."""
+    retry_delays: ClassVar[Sequence[float]] = (1, 5, 30, 120)
+    """Seconds before each new attempt in the ledger; jitter adds up to a quarter. Then FAILED."""
+    keep_error_text: ClassVar[bool] = False
+    """Whether the ledger and the log may hold an exception's text, beside its type and code."""
 
     def __init_subclass__(cls, **options: Any) -> None:
         super().__init_subclass__(**options)

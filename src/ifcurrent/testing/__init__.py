@@ -6,7 +6,8 @@ assert race.decision.outcome == "STALE_REJECTED"
 assert not race.written
 """
 
+from ifcurrent.testing.draining import drain
 from ifcurrent.testing.race import Race, after_read, inside_commit
 from ifcurrent.testing.time_travel import advance
 
-__all__ = ["Race", "advance", "after_read", "inside_commit"]
+__all__ = ["Race", "advance", "after_read", "drain", "inside_commit"]

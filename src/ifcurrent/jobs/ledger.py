@@ -1,0 +1,127 @@
+"""One store's view of the ledger: the classes it may load, and a transaction for each request."""
+
+import os
+import socket
+from collections.abc import Callable, Iterable, Mapping
+from datetime import timedelta
+from typing import Any, TypeVar
+
+import sqlalchemy as sa
+
+from ifcurrent.backends.dialect import Mode
+from ifcurrent.backends.schema import jobs
+from ifcurrent.backends.sql import SqlBackend
+from ifcurrent.backends.unit import SqlUnit
+from ifcurrent.guard.decision import Outcome
+from ifcurrent.guard.errors import SetupError
+from ifcurrent.guard.protocol import Guard
+from ifcurrent.guard.runtime import Signal
+from ifcurrent.guard.task import Task, Work, check_label
+from ifcurrent.jobs import actions, housekeeping, job, submit
+from ifcurrent.jobs.claims import Claim, claim_one
+from ifcurrent.jobs.message import Message
+from ifcurrent.jobs.runner import Runner
+from ifcurrent.jobs.states import State
+from ifcurrent.jobs.ticks import Tick
+
+T = TypeVar("T")
+
+MAX_PAGE = 1000
+APPROVERS_LEASE = 30.0
+
+
+class Ledger:
+    def __init__(
+        self,
+        guard: Guard,
+        backend: SqlBackend,
+        tasks: Iterable[type[Work]],
+        retention: Mapping[Outcome, timedelta],
+    ) -> None:
+        self.backend = backend
+        self.registry = _registry(tasks)
+        self.runner = Runner(guard, backend, self.registry)
+        self.retention = housekeeping.RETENTION | {Outcome(k): v for k, v in retention.items()}
+        self.ticks = {tick.name: tick for tick in housekeeping.ticks(backend, self.retention)}
+        self.idlers: list[Signal] = []
+        """The workers of this process, which need not wait to hear of work from the database."""
+
+    def write(self, body: Callable[[SqlUnit], T], *, repeatable: bool = True) -> T:
+        value = self.backend.run(body, Mode.LATEST, repeatable=repeatable)
+        for idler in self.idlers.copy():
+            idler.set()
+        return value
+
+    def add(self, entry: dict[str, Any]) -> int:
+        return self.write(lambda unit: submit.insert(unit.connection, entry), repeatable=False)
+
+    def add_tick(self, tick: Tick) -> None:
+        if self.ticks.setdefault(tick.name, tick) is not tick:
+            raise SetupError(f"There is a tick called {tick.name!r} already. Pass another name=.")
+
+    def get(self, job_id: int) -> job.Job:
+        if found := self._load(actions.by_id(job_id)):
+            return found[0]
+        raise actions.unknown(job_id)
+
+    def find(
+        self,
+        task: str | None,
+        state: str | None,
+        outcome: str | None,
+        before: int | None,
+        limit: int,
+    ) -> list[job.Job]:
+        if not (isinstance(limit, int) and 0 <= limit <= MAX_PAGE):
+            raise ValueError(f"`limit` may be up to {MAX_PAGE}. Page with `before`.")
+        query = sa.select(jobs).order_by(jobs.c.id.desc()).limit(limit)
+        if task is not None:
+            query = query.where(jobs.c.task == task)
+        if state is not None:
+            query = query.where(State(state).rows)
+        if outcome is not None:
+            query = query.where(jobs.c.outcome == Outcome(outcome).value)
+        if before is not None:
+            query = query.where(jobs.c.id < before)
+        return self._load(query)
+
+    def approve(self, job_id: int, by: str) -> job.Job:
+        def approve(unit: SqlUnit) -> Claim | None:
+            if actions.approve(unit, job_id, by) in self.registry:
+                return claim_one(unit, job_id, worker_name(), APPROVERS_LEASE)
+            return None
+
+        check_label(by, "`by`")
+        # The approval is safe by now: should this process die, a worker does the commit.
+        if claim := self.write(approve):
+            self.runner.run(claim)
+        return self.get(job_id)
+
+    def act(self, action: Callable[[SqlUnit, int, Any], None], job_id: int, by: Any) -> job.Job:
+        if by is not None or action is actions.reject:
+            check_label(by, "`by`")
+        self.write(lambda unit: action(unit, job_id, by))
+        return self.get(job_id)
+
+    def recompute(self, job_id: int, by: str | None) -> int:
+        if by is not None:
+            check_label(by, "`by`")
+        return self.write(lambda unit: actions.recompute(unit, job_id, by, self.registry))
+
+    def _load(self, query: sa.Select[Any]) -> list[job.Job]:
+        return self.backend.snapshot(lambda unit: job.load(unit, query, self.registry))
+
+
+def worker_name() -> str:
+    """For operators to read. Claims are told apart by their fences, never by this."""
+    return f"{socket.gethostname()}:{os.getpid()}:{os.urandom(3).hex()}"
+
+
+def _registry(tasks: Iterable[type[Work]]) -> dict[str, type[Work]]:
+    registry: dict[str, type[Work]] = {}
+    for kind in tasks:
+        if not (isinstance(kind, type) and issubclass(kind, Task | Message)):
+            raise SetupError("`tasks` takes the classes themselves, of Task or Message.")
+        if registry.setdefault(kind.task_name, kind) is not kind:
+            raise SetupError(f"Two tasks are called {kind.task_name!r}. Set task_name on one.")
+    return registry

@@ -1,0 +1,179 @@
+"""Storing arguments and results as JSON. Nothing stored ever names a class to import.
+
+A value is accepted only if it comes back as it went in, by its annotation.
+"""
+
+import dataclasses
+import inspect
+import typing
+from contextlib import suppress
+from datetime import date, datetime, time, timedelta
+from decimal import Decimal
+from functools import lru_cache
+from typing import Any, TypeVar, cast
+from uuid import UUID
+
+import msgspec
+
+from ifcurrent.guard.canonical import Encoder, Unsupported
+from ifcurrent.guard.task import Task, Work
+from ifcurrent.guard.ticket import arguments_of
+from ifcurrent.jobs.errors import PayloadError
+
+W = TypeVar("W", bound=Work)
+
+MAX_ARGUMENTS = 2**20
+MAX_RESULT = 16 * 2**20
+
+_TAGGED = b'{"$tagged":'
+_COLLECTIONS = {kind.__name__: kind for kind in (list, tuple, set, frozenset)}
+_SCALARS = {k.__name__: k for k in (bytes, date, datetime, time, timedelta, Decimal, UUID)}
+_FAULTS = (TypeError, ValueError, NameError, NotImplementedError, msgspec.MsgspecError)
+
+
+def dump_arguments(task: Work) -> str:
+    arguments, fields = arguments_of(task), {}
+    kind: type = type(task)
+    for name, annotation in _field_types(kind).items():
+        fields[name] = _dump(arguments[name], annotation, f"{task.task_name}.{name}", MAX_ARGUMENTS)
+    if sum(map(len, fields.values())) > MAX_ARGUMENTS:
+        largest = max(fields, key=lambda name: len(fields[name]))
+        raise _too_large(f"{task.task_name}.{largest}, with the other arguments,", MAX_ARGUMENTS)
+    return msgspec.json.encode({name: msgspec.Raw(data) for name, data in fields.items()}).decode()
+
+
+def load_arguments(kind: type[W], stored: str) -> W:
+    types = _field_types(cast(type, kind))
+    try:
+        fields = msgspec.json.decode(stored, type=dict[str, msgspec.Raw])
+        return kind(**{name: _load(bytes(data), types[name]) for name, data in fields.items()})
+    except Exception as error:
+        raise _undecodable(f"arguments of {kind.task_name}") from error
+
+
+def dump_result(task: Task, result: object) -> str:
+    where = f"{task.task_name}'s result"
+    return _dump(result, _result_type(cast(type, type(task))), where, MAX_RESULT).decode()
+
+
+def load_result(kind: type[Work], stored: str) -> Any:
+    try:
+        return _load(stored.encode(), _result_type(cast(type, kind)))
+    except Exception as error:
+        raise _undecodable(f"result of {kind.task_name}") from error
+
+
+def _dump(value: object, annotation: Any, where: str, limit: int) -> bytes:
+    try:
+        form = Encoder().form(value)
+        data = msgspec.json.encode(value, enc_hook=_from_model)
+        if len(data) > limit:
+            raise _too_large(where, limit)
+        if not data.startswith(_TAGGED) and Encoder().form(_load(data, annotation)) == form:
+            return data
+        # Plain JSON cannot say that this was a tuple or a date, and no annotation does.
+        data = msgspec.json.encode({"$tagged": _tag(value)})
+    except Unsupported as error:
+        raise PayloadError(f"{error.describe(where)}, so it cannot be stored.") from None
+    except PayloadError:
+        raise
+    except _FAULTS as error:
+        raise PayloadError(
+            f"{where} cannot be stored: {_first_line(error)}. It must fit its annotation; give a "
+            "result one with Task[Facts, Result] or on `compute`."
+        ) from None
+    if len(data) > limit:
+        raise _too_large(where, limit)
+    return data
+
+
+def _load(data: bytes, annotation: Any) -> Any:
+    if data.startswith(_TAGGED):
+        return _untag(msgspec.json.decode(data)["$tagged"])
+    return msgspec.json.decode(data, type=annotation, dec_hook=_to_model)
+
+
+def _from_model(value: Any) -> Any:
+    if hasattr(value, "model_dump"):
+        return value.model_dump(mode="json", by_alias=True, round_trip=True)
+    raise TypeError(f"JSON cannot hold a {type(value).__name__}")
+
+
+def _to_model(kind: Any, value: Any) -> Any:
+    if hasattr(kind, "model_validate_json"):
+        return kind.model_validate_json(msgspec.json.encode(value))
+    return value
+
+
+def _tag(value: Any) -> Any:
+    kind = type(value)
+    if value is None or kind in (bool, int, str):
+        return value
+    if kind is float:
+        return ["float", repr(value)]
+    if kind is dict:
+        return ["dict", [[_tag(key), _tag(item)] for key, item in value.items()]]
+    if kind in _COLLECTIONS.values():
+        return [kind.__name__, list(map(_tag, value))]
+    if kind in _SCALARS.values():
+        return [kind.__name__, value]
+    raise TypeError(f"the {kind.__name__} in it would come back as something else")
+
+
+def _untag(tagged: Any) -> Any:
+    if not isinstance(tagged, list):
+        return tagged
+    name, content = tagged
+    if name == "float":
+        return float(content)
+    if name == "dict":
+        return {_untag(key): _untag(item) for key, item in content}
+    if name in _COLLECTIONS:
+        return _COLLECTIONS[name](map(_untag, content))
+    return msgspec.convert(content, _SCALARS[name])
+
+
+@lru_cache(maxsize=1024)
+def _field_types(kind: Any) -> dict[str, Any]:
+    if not dataclasses.is_dataclass(kind):
+        return {}
+    hints = _hints(kind)
+    return {f.name: hints.get(f.name, Any) for f in dataclasses.fields(kind) if f.init}
+
+
+@lru_cache(maxsize=1024)
+def _result_type(kind: Any) -> Any:
+    """Ask Task[Facts, Result], then the annotations of `compute` and `apply`."""
+    found = [
+        typing.get_args(base)[1]
+        for ancestor in kind.__mro__
+        for base in vars(ancestor).get("__orig_bases__", ())
+        if typing.get_origin(base) is Task
+    ]
+    if kind.compute is not Task.compute:
+        found.append(_hints(kind.compute).get("return", Any))
+    found.append(_hints(kind.apply).get(list(inspect.signature(kind.apply).parameters)[-1], Any))
+    return next((t for t in found if t not in (Any, object) and not isinstance(t, TypeVar)), Any)
+
+
+def _hints(annotated: Any) -> dict[str, Any]:
+    with suppress(NameError):  # Annotations may name things that exist only for a type checker.
+        return typing.get_type_hints(annotated)
+    return {}
+
+
+def _first_line(error: Exception) -> str:
+    return str(error).partition("\n")[0]
+
+
+def _too_large(where: str, limit: int) -> PayloadError:
+    return PayloadError(
+        f"{where} is larger than the limit of {limit // 2**20} MiB as JSON. Keep the data in "
+        "your own tables, and pass its id."
+    )
+
+
+def _undecodable(what: str) -> PayloadError:
+    error = PayloadError(f"The stored {what} no longer fit the class. The entry is kept whole.")
+    error.code = "UNDECODABLE"
+    return error

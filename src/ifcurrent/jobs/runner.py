@@ -1,0 +1,227 @@
+"""Taking one claimed entry to its next state: a job's rounds, a release, or a delivery."""
+
+import asyncio
+import logging
+import random
+import traceback
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import msgspec
+
+from ifcurrent.backends.dialect import Mode
+from ifcurrent.backends.sql import SqlBackend
+from ifcurrent.backends.unit import SqlUnit
+from ifcurrent.guard.decision import Decision, Outcome
+from ifcurrent.guard.errors import Error, TaskError, TicketError
+from ifcurrent.guard.protocol import Guard
+from ifcurrent.guard.runtime import Signal
+from ifcurrent.guard.task import Attempt, Coded, Skip, Task, Work
+from ifcurrent.guard.ticket import Ticket
+from ifcurrent.jobs import breakers, payload
+from ifcurrent.jobs.claims import Claim, LeaseLost
+from ifcurrent.jobs.errors import PayloadError
+from ifcurrent.jobs.message import Message, Permanent, Retry
+from ifcurrent.jobs.states import State, finished, note
+from ifcurrent.jobs.sweep import DEADLINE_PASSED
+
+log = logging.getLogger("ifcurrent")
+
+MAX_PROGRESS = 4096
+LONGEST_DELAY = 7 * 86400.0
+
+_PERMANENT = (Permanent, TaskError, TicketError, PayloadError)
+
+
+class Missed(Exception):
+    """The deadline has passed. Unwinds the commit that found out."""
+
+
+@dataclass
+class Runner:
+    guard: Guard
+    backend: SqlBackend
+    registry: Mapping[str, type[Work]]
+
+    def run(self, claim: Claim) -> None:
+        """Never raises for the entry's own faults: those are recorded on it."""
+        try:
+            _Run(self.guard, self.backend, self.registry[claim.task], claim).finish()
+        except LeaseLost:
+            log.info("Job %d (%s) was cancelled or passed to another claim", claim.id, claim.task)
+
+
+@dataclass
+class _Run:
+    guard: Guard
+    backend: SqlBackend
+    kind: type[Work]
+    claim: Claim
+    last_round: bool = True
+    channels: tuple[str, ...] = ()
+    """Set while a message is being sent: those that a fault may be blamed on."""
+
+    def finish(self) -> None:
+        try:
+            self._require_time(self.backend.now())
+            work = payload.load_arguments(self.kind, self.claim.arguments)
+            if isinstance(work, Message):
+                self._deliver(work)
+            elif isinstance(work, Task):
+                (self._release if self.claim.ticket else self._rounds)(work)
+        except Missed:
+            self._end(Outcome.MISSED, DEADLINE_PASSED)
+        except LeaseLost:
+            raise
+        except (Exception, SystemExit, asyncio.CancelledError) as error:
+            if self.claim.lost:
+                raise LeaseLost from None
+            self._write(lambda unit, error=error: self._fault(unit, error))  # type: ignore[misc]
+
+    # The run is the commit's rider: the entry ends in the transaction that decides it.
+
+    @property
+    def job_id(self) -> int:
+        return self.claim.id
+
+    def __call__(self, unit: Any, decision: Decision) -> None:
+        if decision.outcome is Outcome.APPLIED and not decision.replayed:
+            self._require_time(unit.now)
+        if decision.outcome is Outcome.STALE_REJECTED and not self.last_round:
+            self.claim.update(unit, rounds=self.claim.rounds + 1)
+        else:
+            ended = finished(decision.outcome, decision.code, unit.now)
+            self.claim.update(unit, **ended, error=None, decision_id=decision.id)
+
+    def _rounds(self, task: Task) -> None:
+        guard, claim, result = self.guard, self.claim, None
+        while True:
+            self.last_round = claim.rounds >= task.recomputes
+            attempt = self._attempt(result)
+            try:
+                facts, ticket = guard.pin(task, None)
+                result, refusal = guard.compute(task, facts, ticket, attempt, claim.cancelled)
+            except Skip as skip:
+                guard.skip(task, None, skip.code, self)
+                return
+            if claim.lost:
+                raise LeaseLost
+            # Nobody should be asked to approve what is known to be stale already.
+            if claim.approvals and not (refusal := refusal or guard.check(task, ticket)):
+                self._hold(ticket.spell(), payload.dump_result(task, result))
+                return
+            if refusal:
+                decision = guard.refuse(task, ticket, result, refusal, self)
+            else:
+                decision = guard.commit(task, ticket, result, self)
+            if decision.outcome is not Outcome.STALE_REJECTED or self.last_round:
+                return
+            claim.rounds += 1
+
+    def _hold(self, ticket: str, result: str) -> None:
+        held = {"state": State.HELD.value, "kind": "proposal", "ticket": ticket, "result": result}
+        fresh = {"outcome": None, "code": None, "error": None, "attempts": 0}
+        self._write(lambda unit: self.claim.update(unit, **held, **fresh))
+
+    def _release(self, task: Task) -> None:
+        # The ticket was bound to these arguments when both were stored.
+        result = payload.load_result(self.kind, self.claim.result or "")
+        self.guard.commit(task, Ticket.parse(self.claim.ticket), result, self)
+
+    def _deliver(self, message: Message) -> None:
+        channels = tuple(message.channels())
+        try:
+            troubled, facts = self.backend.snapshot(
+                lambda unit: (breakers.troubled(unit, channels), unit.read(message))
+            )
+            if any(troubled.values()) and self._write(lambda unit: self._park(unit, channels)):
+                return
+            attempt = self._attempt(None)
+            self.channels = channels
+            self.guard.runtime.compute(message.send, facts, attempt)
+        except Skip as skip:
+            self._end(Outcome.SKIPPED, skip.code)
+            return
+        self.channels = ()
+
+        def sent(unit: SqlUnit) -> None:
+            self.claim.update(unit, **finished(Outcome.APPLIED, None, unit.now), error=None)
+            if troubled:
+                breakers.succeed(unit, channels)
+
+        self._write(sent)
+
+    def _park(self, unit: SqlUnit, channels: tuple[str, ...]) -> bool:
+        if channel := breakers.barring(unit, channels):
+            parked = {"state": State.PARKED.value, "parked_on": channel}
+            self.claim.update(unit, **parked, attempts=self.claim.attempts - 1)
+        return bool(channel)
+
+    def _attempt(self, previous: Any) -> Attempt:
+        claim = self.claim
+        claim.cancelled = Signal()
+        if claim.lost:
+            raise LeaseLost
+
+        def report(progress: Mapping[str, Any]) -> None:
+            encoded = msgspec.json.encode(progress)
+            if len(encoded) > MAX_PROGRESS:
+                raise PayloadError(f"A progress report may be up to {MAX_PROGRESS} bytes of JSON.")
+            claim.progress = msgspec.Raw(encoded)
+
+        return Attempt(
+            number=claim.attempts + claim.rounds,
+            previous=previous,
+            deps=self.guard.deps,
+            idempotency_key=claim.token,
+            _cancelled=claim.cancelled,
+            _report=report,
+        )
+
+    def _fault(self, unit: SqlUnit, error: BaseException) -> None:
+        claim, code = self.claim, _code_of(error)
+        description = f"{type(error).__module__}.{type(error).__qualname__}"
+        if self.kind.keep_error_text:
+            description += ": " + str(error)[:2000].encode("unicode_escape").decode()
+        asked = min(error.after, LONGEST_DELAY) if isinstance(error, Retry) else 0.0
+        permanent = isinstance(error, _PERMANENT)
+        if permanent or claim.attempts >= claim.attempts_allowed:
+            values = finished(Outcome.FAILED, code, unit.now)
+        else:
+            delays = list(self.kind.retry_delays)[: claim.attempts] or [0.0]
+            due_at = unit.now + max(asked, delays[-1]) * random.uniform(1, 1.25)
+            values = {"state": State.WAITING.value, "outcome": "RETRYABLE", "due_at": due_at}
+        claim.update(unit, **values | {"code": code, "error": description})
+        note(unit, [claim.id], "fault", code=code, error=description)
+        if self.channels and not permanent:
+            self._blame(unit, getattr(error, "channel", None), code, asked)
+        # The frames, but not the exception's text, which may quote personal data.
+        where = "".join(traceback.format_tb(error.__traceback__, limit=-4)).rstrip()
+        outcome = values["outcome"]
+        log.warning("Job %d (%s) is %s: %s\n%s", claim.id, claim.task, outcome, description, where)
+
+    def _blame(self, unit: SqlUnit, named: object, code: str, after: float) -> None:
+        index = self.channels.index(named) if named in self.channels else len(self.channels) - 1
+        if index:
+            breakers.succeed(unit, self.channels[:index])
+        breakers.fail(unit, self.channels[index], code, after)
+
+    def _require_time(self, now: float) -> None:
+        if self.claim.deadline is not None and now > self.claim.deadline:
+            raise Missed
+
+    def _end(self, outcome: Outcome, code: str) -> None:
+        self._write(
+            lambda unit: self.claim.update(unit, **finished(outcome, code, unit.now), error=None)
+        )
+
+    def _write(self, body: Callable[[SqlUnit], Any]) -> Any:
+        return self.backend.run(body, Mode.LATEST)
+
+
+def _code_of(error: BaseException) -> str:
+    if isinstance(error, Coded | Error):
+        return error.code
+    sqlstate = getattr(getattr(error, "orig", None), "sqlstate", None)
+    return f"SQLSTATE_{sqlstate}" if sqlstate else type(error).__name__

@@ -1,0 +1,206 @@
+"""Adding entries to the ledger, in whichever transaction the caller has open."""
+
+import os
+import time
+from datetime import datetime
+from typing import Any
+
+import msgspec
+import sqlalchemy as sa
+from sqlalchemy.ext.asyncio import AsyncConnection, AsyncSession, async_scoped_session
+from sqlalchemy.orm import Session, scoped_session
+from sqlalchemy.util import greenlet_spawn
+
+from ifcurrent.backends.scope import scope_keys
+from ifcurrent.guard import clock
+from ifcurrent.guard.errors import SetupError, TaskError
+from ifcurrent.guard.task import Result, Task, Work, check_label
+from ifcurrent.guard.ticket import Ticket, subject_of
+from ifcurrent.jobs import payload
+from ifcurrent.jobs.message import Message
+from ifcurrent.jobs.states import CHANNEL, State
+
+MAX_APPROVALS = 100
+
+# Merging locks the waiting twin until the caller commits, so no worker can start it on the
+# data from before. A twin that was claimed has given up its merge_key, and is left alone.
+_INSERT = """
+    INSERT INTO ifcurrent_jobs AS twin (
+        kind, task, arguments, subject, scopes, token, "key", merge_key, state, approvals,
+        attempts_allowed, ticket, result, deadline, enqueued_at, due_at, fence, attempts, rounds)
+    VALUES (
+        :kind, :task, :arguments, :subject, :scopes, :token, :key, :key, :state, :approvals,
+        :attempts_allowed, :ticket, :result, :deadline, {now}, coalesce(:due_at, {now}), 0, 0, 0)
+    ON CONFLICT (task, merge_key) WHERE merge_key IS NOT NULL DO UPDATE SET
+        arguments = excluded.arguments, subject = excluded.subject, scopes = excluded.scopes,
+        approvals = {greatest}(twin.approvals, excluded.approvals),
+        due_at = {least}(twin.due_at, excluded.due_at),
+        deadline = CASE WHEN twin.deadline > excluded.deadline THEN twin.deadline
+                        WHEN twin.deadline IS NOT NULL THEN excluded.deadline END
+    RETURNING id"""
+_INSERTS = {
+    "sqlite": sa.text(_INSERT.format(now=":now + :skew", least="min", greatest="max")),
+    "postgresql": sa.text(
+        _INSERT.format(
+            now="date_part('epoch', statement_timestamp()) + :skew",
+            least="least",
+            greatest="greatest",
+        )
+        + f", pg_notify('{CHANNEL}', '')"
+    ),
+}
+
+
+def enqueue(
+    tx: Any,
+    task: Task | Message,
+    at: datetime | None = None,
+    deadline: datetime | None = None,
+    key: str | None = None,
+    approvals: int = 0,
+) -> int:
+    """Add a job or message in the caller's transaction, as `Store.enqueue` does in its own."""
+    return insert(_connection(tx), job_entry(task, at, deadline, key, approvals))
+
+
+def propose(
+    tx: Any,
+    task: Task[Any, Result],
+    ticket: str,
+    result: Result,
+    at: datetime | None = None,
+    deadline: datetime | None = None,
+    approvals: int = 1,
+) -> int:
+    """Add a proposal in the caller's transaction, as `Store.propose` does in its own."""
+    return insert(_connection(tx), proposal_entry(task, ticket, result, at, deadline, approvals))
+
+
+async def aenqueue(
+    tx: Any,
+    task: Task | Message,
+    at: datetime | None = None,
+    deadline: datetime | None = None,
+    key: str | None = None,
+    approvals: int = 0,
+) -> int:
+    """`enqueue`, for an async connection or session."""
+    return await greenlet_spawn(enqueue, await _sync(tx), task, at, deadline, key, approvals)
+
+
+async def apropose(
+    tx: Any,
+    task: Task[Any, Result],
+    ticket: str,
+    result: Result,
+    at: datetime | None = None,
+    deadline: datetime | None = None,
+    approvals: int = 1,
+) -> int:
+    """`propose`, for an async connection or session."""
+    sync_tx = await _sync(tx)
+    return await greenlet_spawn(propose, sync_tx, task, ticket, result, at, deadline, approvals)
+
+
+def job_entry(
+    task: Task | Message,
+    at: datetime | None,
+    deadline: datetime | None,
+    key: str | None,
+    approvals: int,
+) -> dict[str, Any]:
+    entry = _entry(task, at, deadline, approvals)
+    if key is not None:
+        check_label(key, "A key")
+    if isinstance(task, Message):
+        if approvals:
+            raise TaskError("A message takes no approvals. Enqueue it from an approved `apply`.")
+        for channel in task.channels():
+            check_label(channel, "A channel")
+        return entry | {"kind": "message", "key": key}
+    if not computes(type(task)):
+        raise TaskError(
+            f"{task.task_name} has no compute(self, facts, attempt), so it cannot be a job. "
+            "Define it, or store a result with propose()."
+        )
+    return entry | {"kind": "job", "key": key}
+
+
+def proposal_entry(
+    task: Task,
+    ticket: str,
+    result: object,
+    at: datetime | None,
+    deadline: datetime | None,
+    approvals: int,
+) -> dict[str, Any]:
+    Ticket.parse(ticket).bound_to(task)
+    return _entry(task, at, deadline, approvals) | {
+        "kind": "proposal",
+        "state": (State.HELD if approvals else State.WAITING).value,
+        "ticket": ticket,
+        "result": payload.dump_result(task, result),
+    }
+
+
+def insert(connection: sa.Connection, entry: dict[str, Any]) -> int:
+    values = entry | {"now": time.time(), "skew": clock.skew}
+    try:
+        return int(connection.execute(_INSERTS[connection.dialect.name], values).scalar_one())
+    except sa.exc.StatementError as error:
+        error.hide_parameters = True  # They hold the payload, and errors end up in logs.
+        if getattr(error.orig, "sqlstate", None) == "42P01" or "no such table" in str(error.orig):
+            raise SetupError(
+                "This database is not migrated: it has no ledger. Call store.migrate() once, or "
+                "run `ifcurrent migrate`."
+            ) from None
+        raise
+
+
+def computes(kind: type[Work]) -> bool:
+    return issubclass(kind, Task) and kind.compute is not Task.compute
+
+
+def _entry(
+    task: Work, at: datetime | None, deadline: datetime | None, approvals: int
+) -> dict[str, Any]:
+    due_at = None if at is None else clock.seconds_of(at, "at")
+    until = None if deadline is None else clock.seconds_of(deadline, "deadline")
+    if due_at is not None and until is not None and until < due_at:
+        raise ValueError("`deadline` is before `at`, so this could never run.")
+    if not (isinstance(approvals, int) and 0 <= approvals <= MAX_APPROVALS):
+        raise ValueError(f"`approvals` must be a whole number from 0 to {MAX_APPROVALS}.")
+    return {
+        "arguments": payload.dump_arguments(task),
+        "task": task.task_name,
+        "subject": subject_of(task),
+        "scopes": msgspec.json.encode(list(map(str, scope_keys(task.scopes())))).decode(),
+        "token": os.urandom(16).hex(),
+        "key": None,
+        "state": State.WAITING.value,
+        "approvals": int(approvals),
+        "attempts_allowed": len(task.retry_delays) + 1,
+        "ticket": None,
+        "result": None,
+        "due_at": due_at,
+        "deadline": until,
+    }
+
+
+def _connection(tx: Any) -> sa.Connection:
+    if isinstance(tx, Session | scoped_session):
+        tx = tx.connection()
+    if isinstance(tx, sa.Connection) and tx.dialect.name in _INSERTS:
+        return tx
+    if isinstance(tx, AsyncConnection | AsyncSession | async_scoped_session):
+        raise TaskError("This tx is async: await ifcurrent.aenqueue() or ifcurrent.apropose().")
+    raise SetupError(
+        "The ledger needs a SQLAlchemy connection or session on SQLite or PostgreSQL, not a "
+        f"{type(tx).__name__}. Outside a transaction, use store.enqueue() or store.propose()."
+    )
+
+
+async def _sync(tx: Any) -> Any:
+    if isinstance(tx, AsyncSession | async_scoped_session):
+        tx = await tx.connection()
+    return tx.sync_connection if isinstance(tx, AsyncConnection) else tx

@@ -1,0 +1,65 @@
+"""Hearing of new work from PostgreSQL. This only saves waiting: the worker polls as well."""
+
+import logging
+from collections.abc import AsyncIterator
+from typing import Any
+
+import sqlalchemy as sa
+
+from ifcurrent.guard.runtime import Runtime, Signal
+from ifcurrent.jobs.states import CHANNEL
+
+log = logging.getLogger("ifcurrent")
+
+_STEP = 0.2
+
+
+class Listener:
+    def __init__(self, engine: sa.Engine, runtime: Runtime, wake: Signal, over: Signal) -> None:
+        self.listening = False
+        self._engine = engine
+        self._runtime = runtime
+        self._wake = wake
+        self._over = over
+
+    def run(self) -> None:
+        while self._engine.driver in ("psycopg", "asyncpg") and not self._over.is_set():
+            try:
+                self._listen()
+                return
+            except Exception as error:
+                log.debug("Listening failed with %s", type(error).__name__)
+                self._runtime.wait(self._over, 1.0)
+            finally:
+                self.listening = False
+
+    def _listen(self) -> None:
+        with self._engine.connect() as connection:
+            driver: Any = connection.connection.driver_connection
+            connection.execution_options(isolation_level="AUTOCOMMIT")
+            asyncpg = self._engine.driver == "asyncpg"
+            announced = driver.get_server_pid() if asyncpg else driver.info.backend_pid
+            if connection.exec_driver_sql("SELECT pg_backend_pid()").scalar() != announced:
+                return  # Through a pooler, LISTEN would stay behind on someone else's session.
+            connection.detach()  # It takes no place in the pool, and never goes back there.
+            if asyncpg:
+                self._runtime.resolve(driver.add_listener(CHANNEL, lambda *_: self._wake.set()))
+            else:
+                connection.exec_driver_sql(f"LISTEN {CHANNEL}")
+            self.listening = True
+            while not self._over.is_set():
+                self._await_notice(driver, asyncpg)
+
+    def _await_notice(self, driver: Any, asyncpg: bool) -> None:
+        if asyncpg:
+            if not self._runtime.wait(self._over, _STEP) and driver.is_closed():
+                raise ConnectionError
+        elif self._engine.dialect.is_async:
+            self._runtime.resolve(self._relay(driver.notifies(timeout=_STEP)))
+        else:
+            for _ in driver.notifies(timeout=_STEP):
+                self._wake.set()
+
+    async def _relay(self, notices: AsyncIterator[object]) -> None:
+        async for _ in notices:
+            self._wake.set()

@@ -1,0 +1,195 @@
+"""The worker: claims entries as slots come free, and keeps their leases while they run."""
+
+import logging
+import signal
+import threading
+import time
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future
+from contextlib import contextmanager, suppress
+from functools import partial
+from typing import Protocol, TypeVar
+
+from ifcurrent.backends.dialect import Mode
+from ifcurrent.backends.unit import SqlUnit
+from ifcurrent.guard.runtime import Signal, join
+from ifcurrent.jobs.claims import Claim, LeaseLost, Queue
+from ifcurrent.jobs.ledger import Ledger, worker_name
+from ifcurrent.jobs.states import State
+from ifcurrent.jobs.sweep import sweep
+from ifcurrent.jobs.ticks import Leadership, Tick
+from ifcurrent.jobs.wakeup import Listener
+
+T = TypeVar("T")
+
+log = logging.getLogger("ifcurrent")
+
+MAX_BATCH = 100
+POLL_WHEN_LISTENING = 0.5
+POLL_OTHERWISE = 0.05
+BEAT = 0.5
+
+
+class Flag(Protocol):
+    def is_set(self) -> bool: ...
+
+
+class Worker:
+    def __init__(self, ledger: Ledger, concurrency: int, lease: float, stop: Flag | None) -> None:
+        if not (isinstance(concurrency, int) and concurrency >= 1 and lease > 0):
+            raise ValueError("`concurrency` must be at least 1, and `lease` more than 0 seconds.")
+        name, backend = worker_name(), ledger.backend
+        self._ledger = ledger
+        self._runtime = backend.runtime
+        self._spawn = backend.runtime.spawner()
+        self._concurrency = concurrency
+        self._beat = min(BEAT, lease / 4)
+        self._stop = stop
+        self._terminated = False
+        self._wake, self._over = Signal(), Signal()
+        self._queue = Queue(ledger.registry, name, lease, backend.is_postgres)
+        self._leadership = Leadership(backend, ledger.ticks, name, lease)
+        self._listener = Listener(backend.handle.engine, self._runtime, self._wake, self._over)
+        self._running: dict[Claim, Future[None]] = {}
+        self._suspect: Claim | None = None
+        self._suspects_due = True
+
+    def run(self, until_idle: bool, grace: float) -> None:
+        self._write(self._leadership.register)  # A store that cannot work at all says so here.
+        log.info("Working on %s", ", ".join(self._ledger.registry) or "ticks alone: no tasks")
+        self._upkeep()
+        helpers = [self._spawn(self._keep_up)]
+        if not until_idle:
+            helpers.append(self._spawn(self._listener.run))
+        self._ledger.idlers.append(self._wake)
+        with _on_sigterm(self._terminate):
+            try:
+                self._dispatch(until_idle)
+            finally:
+                self._terminate()
+                self._ledger.idlers.remove(self._wake)
+                self._wind_down(grace, helpers)
+
+    def _dispatch(self, until_idle: bool) -> None:
+        woken, failing = True, False
+        while not self._stopping():
+            self._wake.clear()
+            was_idle = not (self._running or self._leadership.running())
+            try:
+                claimed = self._claim(surely=woken)
+                # Recovered leases and unparked messages are work as well.
+                if until_idle and was_idle and not claimed:
+                    if not (self._upkeep(ticks=False) or self._claim(surely=True)):
+                        return
+                    continue
+                failing = False
+            except Exception as error:
+                if until_idle:
+                    raise
+                if not failing:
+                    log.warning("Cannot claim work (%s); still trying", type(error).__name__)
+                claimed, failing = 0, True
+            patient = failing or self._listener.listening
+            pause = POLL_WHEN_LISTENING if patient else POLL_OTHERWISE
+            woken = claimed == MAX_BATCH or self._runtime.wait(self._wake, pause)
+
+    def _claim(self, *, surely: bool) -> int:
+        """Fill the free slots. On a mere poll, look before taking SQLite's write lock."""
+        free = self._concurrency - len(self._running)
+        claims: list[Claim] = []
+        if free and self._suspects_due and self._suspect not in self._running:
+            claims = self._write(self._queue.claim_suspect)
+            self._suspect, self._suspects_due = next(iter(claims), None), bool(claims)
+            self._start(claims)
+        free = min(free - len(claims), MAX_BATCH)
+        if free and (surely or self._ledger.backend.snapshot(self._queue.any_due)):
+            return len(claims) + self._start(self._write(partial(self._queue.claim, limit=free)))
+        return len(claims)
+
+    def _start(self, claims: list[Claim]) -> int:
+        for claim in claims:
+            self._running[claim] = run = self._spawn(partial(self._ledger.runner.run, claim))
+            run.add_done_callback(partial(self._ended, claim))
+        return len(claims)
+
+    def _ended(self, claim: Claim, run: Future[None]) -> None:
+        del self._running[claim]
+        self._wake.set()
+        if not run.cancelled() and (error := run.exception()):
+            log.warning(
+                "Job %d could not be recorded (%s). It runs again when its lease has lapsed",
+                claim.id,
+                type(error).__name__,
+            )
+
+    def _keep_up(self) -> None:
+        while not self._runtime.wait(self._over, self._beat):
+            try:
+                self._upkeep(ticks=not self._stopping())
+            except Exception as error:
+                log.debug("Upkeep failed with %s", type(error).__name__)
+
+    def _upkeep(self, *, ticks: bool = True) -> int:
+        claims = list(self._running)
+
+        def upkeep(unit: SqlUnit) -> tuple[int, list[Tick]]:
+            # Renewal comes first: after an outage, our own leases have lapsed too.
+            if claims:
+                self._queue.renew(unit, claims)
+            return sweep(unit), self._leadership.lead(unit) if ticks else []
+
+        swept, due = self._write(upkeep)
+        self._leadership.start(due)
+        self._suspects_due = True
+        if swept:
+            self._wake.set()
+        return swept
+
+    def _wind_down(self, grace: float, helpers: list[Future[None]]) -> None:
+        """Let running work finish. What takes too long goes back, at no cost to its attempts."""
+        give_up_at = time.monotonic() + grace
+        try:
+            while (self._running or self._leadership.running()) and time.monotonic() < give_up_at:
+                self._wake.clear()
+                self._runtime.wait(self._wake, POLL_OTHERWISE)
+        finally:
+            self._over.set()
+            abandoned = self._running.copy()
+            for claim in abandoned:
+                claim.lose()
+            for run in [*abandoned.values(), *self._leadership.running()]:
+                run.cancel()
+        try:
+            for helper in helpers:
+                join(self._runtime, helper)
+            self._write(partial(self._hand_back, claims=list(abandoned)))
+        except Exception as error:
+            log.warning("Could not hand back leases (%s); they will lapse", type(error).__name__)
+
+    def _hand_back(self, unit: SqlUnit, claims: list[Claim]) -> None:
+        self._leadership.resign(unit)
+        for claim in claims:
+            with suppress(LeaseLost), unit.connection.begin_nested():
+                claim.update(unit, state=State.WAITING.value, attempts=claim.attempts - 1)
+
+    def _terminate(self) -> None:
+        self._terminated = True  # Only a flag: a signal handler must take no lock.
+
+    def _stopping(self) -> bool:
+        return self._terminated or bool(self._stop and self._stop.is_set())
+
+    def _write(self, body: Callable[[SqlUnit], T]) -> T:
+        return self._ledger.backend.run(body, Mode.LATEST)
+
+
+@contextmanager
+def _on_sigterm(stop: Callable[[], None]) -> Iterator[None]:
+    """Stop gracefully on SIGTERM, unless the application handles that signal itself."""
+    ours = threading.current_thread() is threading.main_thread()
+    if ours := ours and signal.getsignal(signal.SIGTERM) is signal.SIG_DFL:
+        signal.signal(signal.SIGTERM, lambda *_: stop())
+    try:
+        yield
+    finally:
+        if ours:
+            signal.signal(signal.SIGTERM, signal.SIG_DFL)
