@@ -1,10 +1,5 @@
 import sqlalchemy as sa
 
-import ifcurrent_apps.clinic.appointments.tables
-import ifcurrent_apps.clinic.clinics.tables
-import ifcurrent_apps.clinic.patients.tables
-import ifcurrent_apps.clinic.providers.tables
-import ifcurrent_apps.clinic.treatments.tables  # noqa: F401
 from ifcurrent_apps.clinic.columns import metadata
 from ifcurrent_apps.site import schema
 

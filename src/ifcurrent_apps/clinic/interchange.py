@@ -1,5 +1,6 @@
 """What exports write and imports recognise, so that an export imports again as it was."""
 
+import re
 from datetime import UTC, datetime
 from hashlib import blake2b
 from urllib.parse import quote, unquote
@@ -13,6 +14,21 @@ ICS_FIELDS = {
     "provider_uid": "provider_id",
     "patient_uid": "patient_id",
 }
+
+_NOTHING = ("-", "--", "\N{EM DASH}", "N/A", "n/a", "NA", "#N/A", "NULL", "null")
+# What a spreadsheet would run or an import would drop, after any apostrophes of its own.
+_NOT_PLAIN = re.compile(rf"'*(?:[-=+@\t\r]|(?:{'|'.join(_NOTHING)})$)")
+
+
+def to_cell(text: str) -> str:
+    """Text that stays text in a spreadsheet."""
+    return f"'{text}" if _NOT_PLAIN.match(text) else text
+
+
+def from_cell(cell: str) -> str:
+    if cell in _NOTHING:
+        return ""
+    return cell[1:] if cell.startswith("'") and _NOT_PLAIN.match(cell) else cell
 
 
 def iso(moment: datetime) -> str:

@@ -49,7 +49,8 @@ def unique(named: Named, existing: Sequence[Named], what: str) -> str:
 
 def fold(name: str) -> str:
     """What two spellings of one name have in common: "Dr. Lee" is "dr lee"."""
-    return " ".join(name.casefold().replace(".", " ").split())
+    plain = unicodedata.normalize("NFKC", name).casefold().replace("\u2019", "'")
+    return " ".join(plain.replace(".", " ").split())
 
 
 def as_id(reference: int | str) -> int | None:

@@ -3,7 +3,6 @@
 import csv
 import io
 import json
-import re
 from collections.abc import Sequence
 from datetime import datetime
 
@@ -12,11 +11,8 @@ from sqlalchemy import Connection
 from ifcurrent_apps.clinic.clinics.setup import Clinic
 from ifcurrent_apps.clinic.exporting import calendars, fhir
 from ifcurrent_apps.clinic.exporting.records import FIELDS, Format, Record, Subject, records
-from ifcurrent_apps.clinic.interchange import iso
+from ifcurrent_apps.clinic.interchange import iso, to_cell
 from ifcurrent_apps.clinic.schedule import Span
-
-# What a spreadsheet would run, and what an import would otherwise take for our own apostrophe.
-_FORMULA = re.compile(r"'*[-=+@\t\r]")
 
 
 def export(
@@ -56,4 +52,4 @@ def _csv(fields: Sequence[str], found: Sequence[Record]) -> str:
 def _cell(value: object) -> object:
     if isinstance(value, datetime):
         return iso(value)
-    return f"'{value}" if isinstance(value, str) and _FORMULA.match(value) else value
+    return to_cell(value) if isinstance(value, str) else value

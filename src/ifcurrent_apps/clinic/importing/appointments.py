@@ -81,6 +81,10 @@ def checked_span(row: Row, times: Times) -> Span:
 
 def store(run: Run, visits: Sequence[Visit]) -> None:
     run.report.statuses.update(visit.status or Status.BOOKED for visit in visits)
+    if visits and not any(visit.status for visit in visits):
+        run.report.notes.append("No row gives a status, so all count as booked. See --map.")
+    if visits and not any(_patient(visit.row) for visit in visits):
+        run.report.notes.append("No row names a patient. See --map.")
     merge(run, visits, Providers(run.tx, run.clinic, run.options.provider))
 
 
@@ -101,7 +105,13 @@ def merge(run: Run, visits: Sequence[Visit], providers: Providers) -> None:
 
 
 def _status(text: str) -> Status:
+    if names.fold(text) in ("available", "free", "blocked"):
+        raise Invalid(f"{text!r} is the status of a slot. For a grid of slots, use import slots.")
     return parse_word(text, _STATUSES)
+
+
+def _patient(row: Row) -> str:
+    return full_name(row, "patient") or row.text("patient_id")
 
 
 def _is_news(entry: _Entry) -> bool:
@@ -115,7 +125,7 @@ def _entries(run: Run, visits: Iterable[Visit], providers: Providers) -> Iterato
     repeats = []
     for visit in visits:
         row, span, provider = visit.row, visit.span, providers.of(visit.row)
-        name = full_name(row, "patient") or row.text("patient_id")
+        name = _patient(row)
         who_when = _hash(provider.id, row.text("patient_id") or names.fold(name), span.start)
         what = names.fold(row.text("specialty")), names.fold(row.text("treatment"))
         digest = _hash(who_when, span.end, visit.status, *what)

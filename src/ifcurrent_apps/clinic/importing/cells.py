@@ -77,7 +77,7 @@ def parse_stamp(text: str, day_first: bool) -> Stamp:
 
 
 def parse_length(text: str) -> timedelta:
-    if match := _LENGTH.fullmatch(text):
+    if match := _LENGTH.fullmatch(_without_exponent(text)):
         hours, minutes = match[1] or match[3] or "0", match[2] or match[4] or "0"
         if length := timedelta(hours=float(hours.replace(",", ".")), minutes=int(minutes)):
             return length
@@ -85,7 +85,7 @@ def parse_length(text: str) -> timedelta:
 
 
 def parse_count(text: str) -> int:
-    if match := re.fullmatch(r"([0-9]{1,9})(?:[.,]00?)?", text):
+    if match := re.fullmatch(r"([0-9]{1,9})(?:[.,]00?)?", _without_exponent(text)):
         return int(match[1])
     raise Invalid(f"{text!r} is not a whole number.")
 
@@ -97,6 +97,10 @@ def parse_word(text: str, meanings: Mapping[T, str]) -> T:
         if word in words.split():
             return meaning
     raise Invalid(f"{text!r} is not a known status. Use one of: {', '.join(map(str, meanings))}.")
+
+
+def _without_exponent(text: str) -> str:
+    return f"{float(text):g}" if re.fullmatch(r"\d(\.\d+)?[eE]\+?\d\d?", text) else text
 
 
 def _date_in(text: str) -> re.Match[str] | None:

@@ -39,6 +39,7 @@ _TIMES = {
     ),
 }
 _REASON = _words("reason subject summary holiday holidayname title name description notes note")
+_AVAILABILITY = _words("availabilitystatus availability")
 _FIELDS: dict[Kind, dict[str, list[str]]] = {
     Kind.APPOINTMENTS: {
         "id": ["uid", *_of_visit("id"), *_words("appointmentno appointmentnumber")],
@@ -52,14 +53,14 @@ _FIELDS: dict[Kind, dict[str, list[str]]] = {
         "specialty": _SPECIALTY,
         "treatment": ["treatment"],
         **_TIMES,
-        "status": _of_visit("status"),
+        "status": [*_of_visit("status"), *_AVAILABILITY],  # so a slot grid is not taken for visits
     },
     Kind.SLOTS: {
         **_PROVIDER,
         "specialty": _SPECIALTY,
         **_TIMES,
         "start": [*_TIMES["start"], "timeslot"],
-        "status": _words("availabilitystatus slotstatus status availability"),
+        "status": [*_AVAILABILITY, "slotstatus", "status"],
     },
     Kind.PROVIDERS: {
         "id": [*_PROVIDER["provider_id"], "id"],
@@ -86,6 +87,8 @@ def match(cells: Sequence[str], kind: Kind, options: Options) -> dict[str, int]:
     headings = [_plain(cell) for cell in cells]
     wanted = {field: [_plain(heading)] for field, heading in options.columns.items()}
     wanted |= {field: words for field, words in _FIELDS[kind].items() if field not in wanted}
+    if kind is Kind.ABSENCES and options.provider and "provider" not in options.columns:
+        wanted["provider"] = _PROVIDER["provider"]  # a bare "Name" is then the holiday's
     found: dict[str, int] = {}
     for field, words in wanted.items():
         free = (headings.index(word) for word in words if word and word in headings)

@@ -77,13 +77,16 @@ def _store_shifts(run: Run, slots: Sequence[Slot], providers: Providers) -> None
     blocked_days = defaultdict(list)
     for absence in list_absences(run.tx, run.clinic.id):
         if absence.reason == _BLOCKED_DAY:
-            blocked_days[absence.provider_id, absence.span].append(absence.id)
+            blocked_days[absence.provider_id, dates(absence.span, zone.key)[0]].append(absence)
 
     for (provider_id, day), listed in days.items():
         provider, whole = everyone[provider_id], whole_days(day, day, zone)
         working = joined(slot.span & whole for slot in listed if slot.use is not Use.BLOCKED)
         run.report.shift_days += set_shifts_on(run.tx, provider, day, working, zone)
-        if not working:  # a day without dated shifts would fall back on the usual hours
-            add_absence(run.tx, provider, whole, _BLOCKED_DAY)
-        for absence_id in blocked_days[provider_id, whole] if working else ():
-            remove_absence(run.tx, run.clinic.id, absence_id)
+        # A day without dated shifts falls back on the usual hours, unless absences block it.
+        away = [] if working else joined(slot.span & whole for slot in listed)
+        for span in away:
+            add_absence(run.tx, provider, span, _BLOCKED_DAY)
+        for absence in blocked_days[provider_id, day]:
+            if absence.span not in away:
+                remove_absence(run.tx, run.clinic.id, absence.id)

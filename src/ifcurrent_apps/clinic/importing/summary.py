@@ -39,8 +39,8 @@ def as_text(report: Report, zone: ZoneInfo, *, dry_run: bool) -> str:
 
 def _totals(report: Report) -> Iterator[str]:
     if report.statuses:
-        counts = dict(report.statuses.most_common())
-        yield f"Read {report.statuses.total():,} {report.kind}: {_counted(counts)}."
+        counts, total = dict(report.statuses.most_common()), report.statuses.total()
+        yield f"Read {total:,} {report.kind[: -1 if total == 1 else None]}: {_counted(counts)}."
     noun = Kind.APPOINTMENTS if report.kind is Kind.SLOTS else report.kind
     actions = report.actions()
     counts = {action: actions[action] for action in Action if actions[action]}

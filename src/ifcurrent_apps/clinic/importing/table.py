@@ -1,10 +1,12 @@
 """A file after its format is dealt with, and before its cells are understood."""
 
-from collections.abc import Callable, Iterable, Mapping
+import sys
+import unicodedata
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
-from itertools import islice
 from typing import TypeVar
 
+from ifcurrent_apps.clinic import names
 from ifcurrent_apps.site.errors import Invalid
 
 MOST_ROWS = 200_000
@@ -18,6 +20,19 @@ class Row:
     cells: Mapping[str, str]  # by field; empty cells are left out
     headings: Mapping[str, str]  # what the file calls each field
 
+    @staticmethod
+    def of(place: str, cells: Mapping[str, str], headings: Mapping[str, str]) -> "Row":
+        """A row of cleaned cells."""
+        filled: dict[str, str] = {}
+        row = Row(place, filled, headings)
+        for name, cell in cells.items():
+            try:
+                if text := names.clean(cell):
+                    filled[name] = sys.intern(text)  # most cells repeat: a doctor, a date, a status
+            except Invalid as error:
+                raise row.error(name, str(error)) from None
+        return row
+
     def text(self, field: str) -> str:
         return self.cells.get(field, "")
 
@@ -26,7 +41,8 @@ class Row:
         if field not in self.cells:
             raise self.error(field, f"The {field.replace('_', ' ')} is missing.")
         try:
-            return parse(self.cells[field])
+            # Full-width digits and letters, as East Asian keyboards type them, become plain.
+            return parse(unicodedata.normalize("NFKC", self.cells[field]))
         except Invalid as error:
             raise self.error(field, str(error)) from None
 
@@ -43,8 +59,8 @@ class Table:
     series: frozenset[str] = frozenset()  # a calendar's UIDs, also those with no occurrence left
 
 
-def at_most(items: Iterable[T]) -> list[T]:
-    taken = list(islice(items, MOST_ROWS + 1))
-    if len(taken) > MOST_ROWS:
-        raise Invalid(f"It has more than {MOST_ROWS:,} rows. Split it, and import each part.")
-    return taken
+def at_most(items: Iterable[T]) -> Iterator[T]:
+    for count, item in enumerate(items, 1):
+        if count > MOST_ROWS:
+            raise Invalid(f"It has more than {MOST_ROWS:,} rows. Split it, and import each part.")
+        yield item

@@ -115,7 +115,7 @@ def _day_first(rows: Sequence[Row]) -> bool:
     doubt = None
     for row in rows:
         for field in ("date", "start", "end_date", "end"):
-            if numbers := cells.date_order(row.text(field)):
+            if numbers := field in row.cells and row.read(field, cells.date_order):
                 if max(numbers) > 12:
                     return numbers[0] > 12
                 if numbers[0] != numbers[1]:

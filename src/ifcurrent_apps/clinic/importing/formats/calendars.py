@@ -1,5 +1,6 @@
 """iCalendar files, with each recurring event expanded to its occurrences."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterator
 from datetime import UTC, date, datetime, time, timedelta
@@ -11,7 +12,6 @@ import recurring_ical_events
 from dateutil.rrule import rrulestr
 
 from ifcurrent_apps.clinic import interchange
-from ifcurrent_apps.clinic.importing.formats.grids import row_of
 from ifcurrent_apps.clinic.importing.options import Kind, Options
 from ifcurrent_apps.clinic.importing.table import Row, Table
 from ifcurrent_apps.clinic.names import LONGEST_TEXT
@@ -48,6 +48,8 @@ def read(text: str, kind: Kind, options: Options, window: Span) -> Table:
 
 def _series(text: str) -> Iterator[Any]:
     """A calendar for each event and its exceptions, so that an error can name the event."""
+    # Spaces at the end of a line are an editor's, unless the next line continues it.
+    text = re.sub(r"(?<! ) +\n(?![ \t])", "\n", re.sub(r"\r\n?", "\n", text))
     try:
         # Bytes, because a str that is one line long would be taken for the name of a file.
         calendars = icalendar.Calendar.from_ical(text.strip().encode(), multiple=True)
@@ -135,8 +137,7 @@ def _row(event: Any, place: str, kind: Kind, repeats: bool) -> Row:
     for key, field in interchange.ICS_FIELDS.items():
         if (name := interchange.ics_property(key)) in event:
             cells[field] = interchange.ics_text(event[name])
-    columns = {field: n for n, field in enumerate(cells)}
-    return row_of(f"{place} on {start:%Y-%m-%d}", list(cells.values()), columns, {})
+    return Row.of(f"{place} on {start:%Y-%m-%d}", cells, {})
 
 
 def _each(event: Any, name: str) -> list[Any]:

@@ -6,18 +6,17 @@ import msgspec
 
 from ifcurrent_apps.clinic.importing import headings
 from ifcurrent_apps.clinic.importing.formats import fhir
-from ifcurrent_apps.clinic.importing.formats.grids import row_of
 from ifcurrent_apps.clinic.importing.options import Kind, Options
-from ifcurrent_apps.clinic.importing.table import Table, at_most
+from ifcurrent_apps.clinic.importing.table import Row, Table, at_most
 from ifcurrent_apps.site.errors import Invalid
 
 
 def read(text: str, kind: Kind, options: Options) -> Table:
     try:
         if text.lstrip().startswith("["):
-            items = at_most(msgspec.json.decode(text, type=list[msgspec.Raw]))
+            items = msgspec.json.decode(text, type=list[msgspec.Raw])
         else:  # one object, or one to a line as in a FHIR bulk export
-            items = at_most(msgspec.json.Decoder(msgspec.Raw).decode_lines(text))
+            items = msgspec.json.Decoder(msgspec.Raw).decode_lines(text)
         if not items:
             return Table([])
         if "resourceType" in _members(items[0]):
@@ -32,15 +31,14 @@ def read(text: str, kind: Kind, options: Options) -> Table:
 
 
 def _flat(items: Sequence[msgspec.Raw], kind: Kind, options: Options) -> Table:
-    keys = list({key: None for item in items for key in _members(item)})
+    keys = list({key: None for item in at_most(items) for key in _members(item)})
     columns = headings.check(keys, kind, options)
     titles = {field: keys[column] for field, column in columns.items()}
-    positions = {field: n for n, field in enumerate(titles)}
     table = Table([], titles)
     for number, item in enumerate(items, 1):
         members, place = msgspec.json.decode(item), f"item {number}"
-        cells = [_text(members.get(key), f"{place}, {key!r}") for key in titles.values()]
-        table.rows.append(row_of(place, cells, positions, titles))
+        cells = {f: _text(members.get(key), f"{place}, {key!r}") for f, key in titles.items()}
+        table.rows.append(Row.of(place, cells, titles))
     return table
 
 

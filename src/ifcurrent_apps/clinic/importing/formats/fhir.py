@@ -5,9 +5,8 @@ from collections.abc import Iterator, Mapping, Sequence
 import msgspec
 
 from ifcurrent_apps.clinic import interchange
-from ifcurrent_apps.clinic.importing.formats.grids import row_of
 from ifcurrent_apps.clinic.importing.options import Kind
-from ifcurrent_apps.clinic.importing.table import Table, at_most
+from ifcurrent_apps.clinic.importing.table import Row, Table, at_most
 from ifcurrent_apps.site.errors import Invalid
 
 _WANTED = {Kind.APPOINTMENTS: "Appointment", Kind.PROVIDERS: "Practitioner"}  # otherwise Slot
@@ -92,8 +91,7 @@ def read(documents: Sequence[msgspec.Raw], kind: Kind) -> Table:
     for number, resource in enumerate(resources, 1):
         place = f"{wanted} {resource.id[:64]!r}" if resource.id else f"resource {number}"
         if resource.resource_type == wanted and (cells := _cells(resource, kind, known, table)):
-            columns = {field: n for n, field in enumerate(cells)}
-            table.rows.append(row_of(place, list(cells.values()), columns, {}))
+            table.rows.append(Row.of(place, cells, {}))
     return table
 
 

@@ -1,13 +1,14 @@
 """Rows of cells, from CSV or a worksheet: find the header, and set titles and totals aside."""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
+from itertools import chain
 
-from ifcurrent_apps.clinic import names
 from ifcurrent_apps.clinic.importing import headings
 from ifcurrent_apps.clinic.importing.cells import looks_like_date
 from ifcurrent_apps.clinic.importing.options import Kind, Options
 from ifcurrent_apps.clinic.importing.table import Row, Table, at_most
+from ifcurrent_apps.clinic.interchange import from_cell
 from ifcurrent_apps.site.errors import Invalid
 
 #: A row's number, as a spreadsheet shows it, and its cells.
@@ -15,9 +16,7 @@ Line = tuple[int, Sequence[str]]
 
 TOP = 30  # the header is among this many first rows that are not empty
 
-_NOTHING = frozenset({"", "-", "--", "\N{EM DASH}", "N/A", "n/a", "NA", "#N/A", "NULL", "null"})
-_REMARK = re.compile(r"#(?!\S)|(grand |sub)?totals?\b|sum\b", re.IGNORECASE)
-_DISARMED = re.compile(r"'+[-=+@]")  # as our CSV export keeps a cell from being a formula
+_REMARK = re.compile(r"#(?!\S)|```|(grand |sub)?totals?\b|sum\b", re.IGNORECASE)
 
 
 def fit(top: Sequence[Line], kind: Kind, options: Options) -> tuple[bool, int]:
@@ -43,7 +42,7 @@ def read(top: Sequence[Line], rest: Iterator[Line], kind: Kind, options: Options
 
     table = Table([], titles)
     asides = [number for number, _ in skipped]
-    for number, cells in [*body, *at_most(rest)]:
+    for number, cells in at_most(chain(body, rest)):
         if cells == header or _is_remark(cells):
             asides.append(number)
         elif header and any(cells[len(header) :]):
@@ -52,26 +51,12 @@ def read(top: Sequence[Line], rest: Iterator[Line], kind: Kind, options: Options
                 "A cell that contains the separator needs quotes around it."
             )
         else:
-            table.rows.append(row_of(f"row {number}", cells, columns, titles))
+            values = {field: from_cell(cells[n]) for field, n in columns.items() if n < len(cells)}
+            table.rows.append(Row.of(f"row {number}", values, titles))
     if asides:
         listed = ", ".join(map(str, asides[:10])) + ", ..." * (len(asides) > 10)
         table.notes.append(f"Left out as titles, remarks or totals: row {listed}.")
     return table
-
-
-def row_of(
-    place: str, cells: Sequence[str], columns: Mapping[str, int], titles: Mapping[str, str]
-) -> Row:
-    values: dict[str, str] = {}
-    row = Row(place, values, titles)
-    for field, column in columns.items():
-        try:
-            text = names.clean(cells[column]) if column < len(cells) else ""
-        except Invalid as error:
-            raise row.error(field, str(error)) from None
-        if text not in _NOTHING:
-            values[field] = text[1:] if _DISARMED.match(text) else text
-    return row
 
 
 def _fit(cells: Sequence[str], kind: Kind, options: Options) -> tuple[bool, int]:
@@ -91,7 +76,8 @@ def _columns_by_content(cells: Sequence[str]) -> dict[str, int]:
     if not dates or any(re.match(r"\d\d?:\d\d", cell) for cell in cells):
         raise Invalid("It needs a header row, such as: date, start, end, reason.")
     columns = dict(zip(("start", "end"), dates, strict=False))
-    return columns | {"reason": texts[0] if texts else dates[-1] + 1}
+    after = [n for n in texts if n > dates[0]]  # text before the date is often the weekday
+    return columns | {"reason": (after or texts or [dates[-1] + 1])[0]}
 
 
 def _is_remark(cells: Sequence[str]) -> bool:
