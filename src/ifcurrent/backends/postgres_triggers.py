@@ -16,7 +16,7 @@ EVENTS = {
 
 _SPELLINGS = {
     "integer": "{}::text",
-    "string": '{}::text COLLATE "C"',
+    "string": "{}",
     "uuid": "replace({}::text, '-', '')",
     "date": "to_char({}, 'YYYY-MM-DD')",
 }
@@ -54,6 +54,10 @@ BEGIN
     (SELECT relnamespace::regnamespace::text FROM pg_class
      WHERE oid = 'ifcurrent_changes'::regclass));
   REVOKE ALL ON FUNCTION {function}() FROM PUBLIC;
+  -- Without this, a publication FOR ALL TABLES forbids the DELETE that folds the counts.
+  IF (SELECT relreplident FROM pg_class WHERE oid = 'ifcurrent_changes'::regclass) = 'd' THEN
+    ALTER TABLE ifcurrent_changes REPLICA IDENTITY FULL;
+  END IF;
   -- Statement triggers miss writes that arrive through a table's parent or partitions.
   IF EXISTS (SELECT FROM pg_class WHERE oid = target AND relkind = 'p')
      OR EXISTS (SELECT FROM pg_inherits WHERE inhrelid = target) THEN
@@ -94,8 +98,10 @@ def _function(cover: Cover) -> str:
 
 def _pass_gate(cover: Cover, *sources: str) -> str:
     if cover.kind:
+        # Under the column's own collation, DISTINCT could merge two spellings of a key.
+        exactly = '::text COLLATE "C"' if cover.kind == "string" else ""
         values = " UNION ALL ".join(
-            f"SELECT r.{quoted(column)} FROM {source} r"
+            f"SELECT r.{quoted(column)}{exactly} FROM {source} r"
             for source in sources
             for column in cover.columns
         )
