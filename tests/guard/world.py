@@ -4,7 +4,7 @@ Conformance tests reach a database only through a world. Another backend joins t
 offering the same methods, and a row in `conftest.FLAVOURS`.
 """
 
-import sqlite3
+import asyncio
 from contextlib import contextmanager
 from dataclasses import dataclass
 
@@ -170,6 +170,9 @@ class SqlWorld:
     def drive(self, target):
         return Driven(target, self._loop) if self.flavour.asynchronous else target
 
+    def wait_for(self, coroutine):
+        return asyncio.run_coroutine_threadsafe(coroutine, self._loop).result()
+
     def after_read(self, task, **options):
         return self._race(testing.after_read, task, options)
 
@@ -238,7 +241,7 @@ class SqlWorld:
         return self.engine.pool.checkedout()
 
 
-def _spare_the_disk(connection: sqlite3.Connection, _):
+def _spare_the_disk(connection, _):
     cursor = connection.cursor()
     cursor.execute("PRAGMA journal_mode = WAL")
     cursor.execute("PRAGMA synchronous = OFF")

@@ -18,10 +18,10 @@ from ifcurrent.guard.errors import TaskError
 
 log = logging.getLogger("ifcurrent")
 
-_OPTIONS: dict[Mode, dict[str, Any]] = {
-    Mode.SNAPSHOT: {"isolation_level": "REPEATABLE READ", "postgresql_readonly": True},
-    Mode.SERIAL: {"isolation_level": "SERIALIZABLE"},
-    Mode.LATEST: {"isolation_level": "READ COMMITTED"},
+_LEVELS = {
+    Mode.SNAPSHOT: "REPEATABLE READ",
+    Mode.SERIAL: "SERIALIZABLE",
+    Mode.LATEST: "READ COMMITTED",
 }
 _FAULTS = {
     "40001": Fault.CONTENDED,  # serialization_failure
@@ -106,14 +106,16 @@ class Postgres:
 
     @contextmanager
     def begin(self, connection: sa.Connection, mode: Mode) -> Iterator[float | None]:
-        connection.execution_options(**_OPTIONS[mode]).begin()
+        _open(connection, mode)
         if mode is Mode.SNAPSHOT:
             yield None
             return
         now, deadlock_timeout, *_ = connection.exec_driver_sql(self._begin).one()
-        yield now
-        if closed_at := connection.get_execution_options().get(_GATE_CLOSED):
-            _warn_if_long(time.monotonic() - closed_at, deadlock_timeout)
+        try:
+            yield now
+        finally:
+            if closed_at := connection.get_execution_options().get(_GATE_CLOSED):
+                _warn_if_long(time.monotonic() - closed_at, deadlock_timeout)
 
     def clock(self, connection: sa.Connection) -> float:
         return float(connection.exec_driver_sql(_CLOCK).scalar_one())
@@ -176,6 +178,25 @@ class Postgres:
         cause = getattr(error, "orig", None)
         state = getattr(cause, "sqlstate", None) or getattr(cause, "pgcode", None) or ""
         return Fault.DISCONNECTED if state.startswith("08") else _FAULTS.get(state)
+
+
+def _open(connection: sa.Connection, mode: Mode) -> None:
+    level, read_only = _LEVELS[mode], mode is Mode.SNAPSHOT
+    if _begins_by_hand(connection):
+        connection.exec_driver_sql(f"BEGIN ISOLATION LEVEL {level}{' READ ONLY' * read_only}")
+    else:
+        options: dict[str, Any] = {"postgresql_readonly": True} if read_only else {}
+        connection.execution_options(isolation_level=level, **options).begin()
+
+
+def _begins_by_hand(connection: sa.Connection) -> bool:
+    """After an isolation level, SQLAlchemy would not restore autocommit set in `connect_args`."""
+    driver: Any = connection.connection.driver_connection
+    return (
+        connection.dialect.driver == "psycopg"
+        and driver.autocommit
+        and not getattr(connection.dialect, "skip_autocommit_rollback", False)
+    )
 
 
 def _tables(covers: Sequence[Cover]) -> list[str]:

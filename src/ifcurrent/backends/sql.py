@@ -5,7 +5,7 @@ import random
 import re
 import time
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
@@ -13,12 +13,13 @@ import sqlalchemy as sa
 
 from ifcurrent.backends import migrations
 from ifcurrent.backends.dialect import CHANGES_DDL, Dialect, Fault, Mode
+from ifcurrent.backends.lending import LentConnection
 from ifcurrent.backends.postgres import Postgres
 from ifcurrent.backends.records import from_record
 from ifcurrent.backends.schema import decisions
 from ifcurrent.backends.scope import Cover, Scope, ScopeKey, covers_of
 from ifcurrent.backends.sqlite import SQLite
-from ifcurrent.backends.unit import Handle, LentConnection, SqlUnit
+from ifcurrent.backends.unit import Handle, SqlUnit
 from ifcurrent.guard import clock
 from ifcurrent.guard.backend import Selection
 from ifcurrent.guard.decision import Decision
@@ -56,6 +57,7 @@ class SqlBackend:
         self._patience = patience
         # SQLite's own waiting is a loop of sleeps, in which a busy process starves itself.
         self._writers = None if self.is_postgres else Turns(runtime)
+        self._one_connection = isinstance(handle.engine.pool, sa.StaticPool)
         self._ready = False
         self._verified: set[Cover] = set()
         self._clock_offset = 0.0
@@ -114,7 +116,7 @@ class SqlBackend:
     def open(self, mode: Mode, progress: Progress, *, migrating: bool = False) -> Iterator[SqlUnit]:
         """One try at a transaction."""
         with ExitStack() as stack:
-            if self._writers and mode is not Mode.SNAPSHOT:
+            if self._writers and (mode is not Mode.SNAPSHOT or self._one_connection):
                 self._await_turn(stack, self._writers)
             connection = LentConnection(self.handle.engine)
             stack.callback(connection.close)
@@ -126,12 +128,12 @@ class SqlBackend:
                 if now is not None and self.is_postgres:
                     self._clock_offset = now - time.time()
                 unit = SqlUnit(connection, self.now(), self.handle, self.dialect, self.runtime)
-                stack.callback(unit.close)
-                yield unit
-                unit.require_intact()
-                if mode is not Mode.SNAPSHOT:
-                    progress.committing = True
-                    unit.commit()
+                with closing(unit):
+                    yield unit
+                    unit.require_intact()
+                    if mode is not Mode.SNAPSHOT:
+                        progress.committing = True
+                        unit.commit()
 
     def _await_turn(self, stack: ExitStack, writers: Turns) -> None:
         if not stack.enter_context(writers.take(self._patience)):
@@ -149,6 +151,7 @@ class SqlBackend:
 
     def _persist(self, once: Callable[[Progress], T], *, repeatable: bool) -> T:
         give_up_at = time.monotonic() + self._patience
+        in_doubt: Exception | None = None
         for tries in itertools.count(1):
             progress = Progress()
             try:
@@ -157,12 +160,14 @@ class SqlBackend:
                 fault = self._fault(error, progress)
                 if fault not in (Fault.CONTENDED, Fault.DISCONNECTED):
                     raise
-                if fault is Fault.DISCONNECTED and progress.committing and not repeatable:
-                    raise
+                if fault is Fault.DISCONNECTED and progress.committing:
+                    if not repeatable:
+                        raise
+                    in_doubt = error
                 # A process that was frozen past its patience still deserves one fresh try.
                 if tries > 1 and time.monotonic() > give_up_at:
-                    if fault is Fault.DISCONNECTED:
-                        raise
+                    if in_doubt or fault is Fault.DISCONNECTED:
+                        raise in_doubt or error  # noqa: B904 (Busy would mean "not written".)
                     raise Busy(
                         f"Gave up after {tries} tries in {self._patience:g} s, because other "
                         "transactions kept the rows or the scope. Nothing was written; try again."

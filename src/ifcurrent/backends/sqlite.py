@@ -29,6 +29,7 @@ class SQLite:
     @contextmanager
     def begin(self, connection: sa.Connection, mode: Mode) -> Iterator[float]:
         driver = _driver(connection)
+        _require_idle(connection)
         transaction = connection.begin()
         # Python's sqlite3 opens no transaction for SELECT, unless the application has arranged
         # for it. Then it is a deferred one, which we swap for our own.
@@ -40,6 +41,8 @@ class SQLite:
             yield time.time()
             committing = mode is not Mode.SNAPSHOT
         finally:
+            if arranged and connection.in_transaction() and _is_idle(connection):
+                connection.exec_driver_sql("BEGIN")  # With autocommit=False, rollback() needs one.
             transaction.close()
             # A failed COMMIT leaves the transaction open, and with autocommit=True the
             # driver's commit() and rollback() do nothing at all.
@@ -121,6 +124,21 @@ class SQLite:
 
 def _driver(connection: sa.Connection) -> Any:
     return connection.connection.driver_connection
+
+
+def _is_idle(connection: sa.Connection) -> bool:
+    return not (connection.invalidated or _driver(connection).in_transaction)
+
+
+def _require_idle(connection: sa.Connection) -> None:
+    """An in-memory database has one connection, and its owner may be in the middle of using it."""
+    driver = _driver(connection)
+    always_open = getattr(driver, "autocommit", None) is False
+    if isinstance(driver, sqlite3.Connection) and driver.in_transaction and not always_open:
+        raise SetupError(
+            "The store needs a transaction of its own, but this engine's only connection is in "
+            "one already. Commit that first, or use a database file."
+        )
 
 
 def _count(cover: Cover, rows: list[str]) -> str:

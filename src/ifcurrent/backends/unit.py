@@ -1,20 +1,20 @@
 """One SQL transaction, and the `tx` through which hooks see it."""
 
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, NoReturn
+from typing import Any
 
 import sqlalchemy as sa
 from sqlalchemy.ext.asyncio import AsyncConnection, AsyncEngine
-from sqlalchemy.orm import Session
 
 from ifcurrent.backends.dialect import Dialect, Fault
+from ifcurrent.backends.lending import LentConnection, LentSession, WriteAttempt
 from ifcurrent.backends.records import from_record, to_record
 from ifcurrent.backends.schema import decisions
 from ifcurrent.backends.scope import Cover, covers_of, scope_keys
-from ifcurrent.guard.decision import Decision
+from ifcurrent.guard.decision import Decision, Outcome
 from ifcurrent.guard.errors import SetupError, TaskError
 from ifcurrent.guard.runtime import Runtime
 from ifcurrent.guard.task import Task, Work
@@ -41,37 +41,6 @@ class Handle:
     owned: bool = False
 
 
-def _refuse_to_end(*_: object) -> NoReturn:
-    raise TaskError(
-        "The store ends its own transaction: remove the call to tx.commit(), tx.rollback() or "
-        "tx.close(). To refuse a result from apply, raise ifcurrent.Stale(code)."
-    )
-
-
-class _WriteAttempt(Exception):
-    pass
-
-
-class LentConnection(sa.Connection):
-    """A connection that a hook can use but not commit, and not write to while it is reading."""
-
-    reading = False
-    commit = rollback = _refuse_to_end
-
-    def execute(self, statement: Any, *arguments: Any, **options: Any) -> Any:
-        if self.reading and getattr(statement, "is_dml", False):
-            raise _WriteAttempt
-        return self._only_read(super().execute(statement, *arguments, **options))
-
-    def exec_driver_sql(self, *arguments: Any, **options: Any) -> Any:
-        return self._only_read(super().exec_driver_sql(*arguments, **options))
-
-    def _only_read(self, result: Any) -> Any:
-        if self.reading and not result.returns_rows and result.rowcount > 0:
-            raise _WriteAttempt
-        return result
-
-
 class SqlUnit:
     def __init__(
         self,
@@ -87,15 +56,22 @@ class SqlUnit:
         self._handle = handle
         self._dialect = dialect
         self._runtime = runtime
-        self._session: Session | None = None
-        self._lent = False
+        self._orm: LentSession | None = None
 
     def reserve(self, decision: Decision, keep_until: float) -> Decision | None:
-        execute = self.connection.execute
-        while not execute(_RESERVE, to_record(decision, keep_until)).rowcount:
-            for query in (_SAME_TICKET, _SAME_KEY):
-                if row := execute(query, {"id": decision.id, "key": decision.key}).first():
-                    return from_record(row._mapping)
+        # The unique index on keys holds applied decisions alone, so the others have to look.
+        collides = decision.key is None or decision.outcome is Outcome.APPLIED
+        earlier = None if collides else self._earlier(decision)
+        record = to_record(decision, keep_until)
+        while not (earlier or self.connection.execute(_RESERVE, record).rowcount):
+            earlier = self._earlier(decision)
+        return earlier
+
+    def _earlier(self, decision: Decision) -> Decision | None:
+        wanted = {"id": decision.id, "key": decision.key}
+        for query in (_SAME_TICKET, _SAME_KEY):
+            if row := self.connection.execute(query, wanted).first():
+                return from_record(row._mapping)
         return None
 
     def shut_out_writers(self, task: Task) -> None:
@@ -113,37 +89,44 @@ class SqlUnit:
         return facts
 
     def call(self, hook: Callable[..., Any], *arguments: Any) -> Any:
-        wants_async = self._handle.async_engine and inspect.iscoroutinefunction(hook)
-        returned = self._runtime.resolve(hook(self.lend(asynchronous=wants_async), *arguments))
-        if self._session and not self.connection.reading:
-            self._session.flush()
+        awaited = self._handle.async_engine and _is_async(hook)
+        returned = hook(self.lend(asynchronous=awaited), *arguments)
+        if self._handle.async_engine and not awaited and inspect.iscoroutine(returned):
+            returned.close()
+            raise TaskError(
+                f"{returned.__qualname__} was called by a plain function, which gets the sync tx. "
+                "Make that one `async def` too, or bind arguments with functools.partial."
+            )
+        returned = self._runtime.resolve(returned)
+        if self._orm and not self.connection.reading:
+            self._orm.session.flush()
         return returned
 
     def lend(self, *, asynchronous: object) -> Any:
         """Return the `tx` for user code: a connection or session, sync or async."""
-        self._lent = True
+        self.connection.lent = True
         tx = self._tx
-        return tx if asynchronous else self._session or self.connection
+        if asynchronous:
+            return tx
+        return self._orm.session if self._orm else self.connection
 
     def require_intact(self) -> None:
         """Make sure that a COMMIT now would commit what the hooks wrote, and all of it."""
-        if not self._lent:
+        if not self.connection.lent:
             return
         if not self._transaction.is_active:
             raise TaskError("A hook ended the store's transaction, or hid the error that did.")
-        if self._session:
-            self._session.flush()
+        if self._orm:
+            self._orm.session.flush()
         self._dialect.require_intact(self.connection)
 
     def commit(self) -> None:
-        if self._session:
-            Session.commit(self._session)  # Through the session, so that its listeners run.
-        else:
-            self._transaction.commit()
+        (self._orm or self._transaction).commit()
 
     def close(self) -> None:
-        if self._session:
-            Session.close(self._session)
+        self.connection.lent = False
+        if self._orm:
+            self._orm.close()
 
     def require_triggers(self, covers: list[Cover]) -> None:
         if missing := self._dialect.without_triggers(self.connection, covers):
@@ -163,21 +146,17 @@ class SqlUnit:
         tx = handle.sessions(
             bind=bind, join_transaction_mode="control_fully", expire_on_commit=False
         )
-        session = self._session = getattr(tx, "sync_session", tx)
-        session.connection()
-        session.commit = session.rollback = session.close = _refuse_to_end
+        self._orm = LentSession(getattr(tx, "sync_session", tx))
         return tx
 
     def _read(self, task: Work) -> Any:
         self.connection.reading = True
         try:
             facts = self.call(task.read)
-            if session := self._session:
-                if session.new or session.deleted or any(map(session.is_modified, session.dirty)):
-                    raise _WriteAttempt
-                session.expunge_all()
+            if self._orm:
+                self._orm.detach_facts()
         except Exception as error:
-            if isinstance(error, _WriteAttempt) or self._dialect.fault(error) is Fault.READ_ONLY:
+            if isinstance(error, WriteAttempt) or self._dialect.fault(error) is Fault.READ_ONLY:
                 raise TaskError(
                     f"{task.task_name}.read tried to write or to lock rows, but it is read-only "
                     "and runs more than once. Move the write to apply."
@@ -188,13 +167,19 @@ class SqlUnit:
         return facts
 
 
+def _is_async(hook: Callable[..., Any]) -> bool:
+    """Look through decorators, which are often plain functions around an `async def`."""
+    return inspect.iscoroutinefunction(inspect.unwrap(hook, stop=inspect.iscoroutinefunction))
+
+
 def _require_unguarded(task: Work, tables: set[str]) -> None:
     def bare(table: Any) -> str:
         name = getattr(getattr(table, "__table__", table), "fullname", table)
         return str(name).replace('"', "").lower()
 
     listed = getattr(task, "unguarded", ())
-    allowed = set(map(bare, listed if isinstance(listed, list | tuple | set) else [listed]))
+    several = isinstance(listed, Collection) and not isinstance(listed, str)
+    allowed = set(map(bare, listed if several else [listed]))
     allowed |= {name.rpartition(".")[2] for name in allowed}
     if uncovered := sorted(table for table in tables if bare(table) not in allowed):
         raise TaskError(

@@ -47,7 +47,7 @@ class Guard:
     """Told of each stage that a task reaches. `ifcurrent.testing` pauses a task in one."""
 
     def run(self, task: Task, key: str | None, recomputes: int) -> Decision:
-        if key is not None and (earlier := self._applied_with(key)):
+        if earlier := self._applied_with(key):
             return earlier
         number, previous = 1, None
         while True:
@@ -66,10 +66,11 @@ class Guard:
             number += 1
 
     def pin(self, task: Task, key: str | None) -> tuple[Any, Ticket]:
-        if key is not None:
-            check_label(key, "A key")
+        twin = self._applied_with(key)
         facts = self.backend.snapshot(lambda unit: unit.read(task))
-        ticket = Ticket.issue(task, key, self.backend.now(), fingerprint(facts, task.task_name))
+        # Dated from its twin, a late ticket expires before the record that stops it is pruned.
+        now = twin.decided_at.timestamp() if twin else self.backend.now()
+        ticket = Ticket.issue(task, key, now, fingerprint(facts, task.task_name))
         self._reach("read", task)
         return facts, ticket
 
@@ -131,7 +132,9 @@ class Guard:
         skipped = replace(_draft(task, ticket, Outcome.SKIPPED, {}), code=code)
         return self.backend.commit(lambda unit: _record(unit, skipped, ticket, rider), gated=True)
 
-    def _applied_with(self, key: str) -> Decision | None:
+    def _applied_with(self, key: str | None) -> Decision | None:
+        if key is None:
+            return None
         check_label(key, "A key")
         found = self.backend.decisions(Selection(key=key, outcome=Outcome.APPLIED, limit=1))
         return replace(found[0], replayed=True) if found else None

@@ -25,7 +25,10 @@ def contents(backend: SqlBackend) -> dict[str, Counter[Any]]:
         for table in sa.inspect(unit.connection).get_table_names():
             if table == "ifcurrent_jobs" or not table.startswith(_BOOKKEEPING):
                 columns = "id" if table == "ifcurrent_jobs" else "*"
-                rows = unit.connection.execute(sa.text(f"SELECT {columns} FROM {quoted(table)}"))
+                rows = unit.connection.exec_driver_sql(
+                    f"SELECT {columns} FROM {quoted(table)}",
+                    execution_options={"no_parameters": True},
+                )
                 found[table] = Counter(repr(tuple(map(_comparable, row))) for row in rows)
         return found
 

@@ -6,10 +6,12 @@ from concurrent.futures import Future
 from contextlib import closing
 from typing import Any, Self, TypeVar
 
+from sqlalchemy.pool import SingletonThreadPool, StaticPool
 from sqlalchemy.util import greenlet_spawn
 
 from ifcurrent.async_store import AsyncStore, blocking_store
 from ifcurrent.guard.decision import Decision
+from ifcurrent.guard.errors import SetupError
 from ifcurrent.guard.protocol import Stage
 from ifcurrent.guard.runtime import Signal, in_thread, join
 from ifcurrent.guard.task import Task
@@ -54,6 +56,14 @@ class Race:
     ) -> None:
         self._store = blocking_store(store)
         self._guard = self._store._guard
+        pool = self._store._sql.handle.engine.pool
+        if isinstance(pool, SingletonThreadPool) or (
+            isinstance(pool, StaticPool) and stage != "read"
+        ):
+            raise SetupError(
+                "A race takes two connections, and an in-memory database has one. Use a file, "
+                'as in f"sqlite:///{tmp_path}/test.db".'
+            )
         self._task = task
         self._stage = stage
         self._recomputes = task.recomputes if recompute else 0

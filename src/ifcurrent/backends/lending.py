@@ -1,0 +1,95 @@
+"""Lending a transaction to hooks, without letting them end it or lose writes on a retry."""
+
+import re
+from typing import Any, NoReturn
+
+import sqlalchemy as sa
+from sqlalchemy.orm import InstanceState, Session
+from sqlalchemy.orm.attributes import instance_state
+
+from ifcurrent.guard.errors import TaskError
+
+_ENDS = re.compile(r"\s*(COMMIT|END|ABORT|ROLLBACK(?!.*\bTO\b))\b", re.IGNORECASE | re.DOTALL)
+_WRITES = re.compile(r"\s*(INSERT|UPDATE|DELETE|MERGE|TRUNCATE)\b", re.IGNORECASE)
+_EDITS_LOST = "ifcurrent.edits_lost"
+
+
+class WriteAttempt(Exception):
+    pass
+
+
+def _refuse_to_end(*_: object) -> NoReturn:
+    raise TaskError(
+        "The store ends its own transaction: remove the call to tx.commit(), tx.rollback() or "
+        "tx.close(). To refuse a result from apply, raise ifcurrent.Stale(code)."
+    )
+
+
+class LentConnection(sa.Connection):
+    """A connection that a hook can use but not commit, and not write to while it is reading.
+
+    This catches slips, not cunning. It matters in a recheck, whose transaction is not read-only.
+    """
+
+    lent = False
+    reading = False
+    commit = rollback = _refuse_to_end
+
+    def execute(self, statement: Any, *arguments: Any, **options: Any) -> Any:
+        return super().execute(self._vetted(statement), *arguments, **options)
+
+    def scalar(self, statement: Any, *arguments: Any, **options: Any) -> Any:
+        return super().scalar(self._vetted(statement), *arguments, **options)
+
+    def exec_driver_sql(self, statement: str, *arguments: Any, **options: Any) -> Any:
+        return super().exec_driver_sql(self._vetted(statement), *arguments, **options)
+
+    def _vetted(self, statement: Any) -> Any:
+        text = statement.text if isinstance(statement, sa.TextClause) else statement
+        spelt = isinstance(text, str)
+        if self.reading and (_WRITES.match(text) if spelt else getattr(text, "is_dml", False)):
+            raise WriteAttempt
+        if self.lent and spelt and _ENDS.match(text):
+            _refuse_to_end()
+        return statement
+
+
+class LentSession:
+    """An ORM session in the store's transaction, whose instances may be met again by a retry."""
+
+    def __init__(self, session: Session) -> None:
+        self.session = session
+        self._edited_elsewhere: list[InstanceState[Any]] = []
+        session.connection()
+        vars(session).update(commit=_refuse_to_end, rollback=_refuse_to_end, close=_refuse_to_end)
+        sa.event.listen(session, "detached_to_persistent", self._attached)
+
+    def detach_facts(self) -> None:
+        session = self.session
+        if session.new or session.deleted or any(map(session.is_modified, session.dirty)):
+            raise WriteAttempt
+        session.expunge_all()
+
+    def commit(self) -> None:
+        Session.commit(self.session)  # Through the session, so that its listeners run.
+        self._edited_elsewhere.clear()
+
+    def close(self) -> None:
+        for state in self._edited_elsewhere:
+            state.info[_EDITS_LOST] = True
+        try:
+            # Merely closed, it would leave new instances believing that they have a row.
+            if self.session.identity_map:
+                Session.rollback(self.session)
+        finally:
+            Session.close(self.session)
+
+    def _attached(self, _: Session, instance: object) -> None:
+        state = instance_state(instance)
+        if state.info.pop(_EDITS_LOST, False) and not state.modified:
+            raise TaskError(
+                f"The edits to this {type(instance).__name__} were lost when an earlier try was "
+                "rolled back. Use tx.merge(instance) instead of tx.add: that can be repeated."
+            )
+        if state.modified:
+            self._edited_elsewhere.append(state)
