@@ -131,7 +131,7 @@ class Repository:
 
         A merge counts only for what differs from all its parents: the rest has its own commit.
         """
-        command = ("diff-tree", "--stdin", "-rz", "-c", "--raw", "-M", "--diff-filter=DMRT")
+        command = ("diff-tree", "--stdin", "-r", "-z", "-c", "--raw", "-M", "--diff-filter=DMRT")
         with tempfile.TemporaryFile() as wanted:
             wanted.writelines(f"{_id(commit)}\n".encode() for commit in commits)
             wanted.seek(0)

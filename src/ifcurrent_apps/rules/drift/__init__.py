@@ -1,0 +1,27 @@
+"""Find where rules no longer match the repository, from git alone. No model and no database."""
+
+from ifcurrent_apps.rules.drift.dependencies import DependencyChange, dependency_changes
+from ifcurrent_apps.rules.drift.evidence import Evidence, Side, quote, verify
+from ifcurrent_apps.rules.drift.findings import Drift, Kind, RuleText, Scan
+from ifcurrent_apps.rules.drift.history import History, update_history
+from ifcurrent_apps.rules.drift.renames import apply_rename
+from ifcurrent_apps.rules.drift.sarif import to_sarif
+from ifcurrent_apps.rules.drift.scan import find_drift
+
+__all__ = [
+    "DependencyChange",
+    "Drift",
+    "Evidence",
+    "History",
+    "Kind",
+    "RuleText",
+    "Scan",
+    "Side",
+    "apply_rename",
+    "dependency_changes",
+    "find_drift",
+    "quote",
+    "to_sarif",
+    "update_history",
+    "verify",
+]
