@@ -39,10 +39,11 @@ class Model:
             self._add_comfort(comfort)
         self._model.minimize(LinearExpr.weighted_sum(self._terms, self._weights))
 
-    def solve(self, seconds: float, seed: int) -> tuple[Changes, bool]:
+    def solve(self, seconds: float, effort: float, seed: int) -> tuple[Changes, bool]:
         """The best changes found, and whether they are the best that these options allow."""
         parameters = self._solver.parameters
         parameters.max_time_in_seconds = seconds
+        parameters.max_deterministic_time = effort
         parameters.random_seed = seed
         parameters.num_workers = 1
         parameters.catch_sigint_signal = False

@@ -40,7 +40,7 @@ class Search:
             while (left := seconds_left()) > 0 and fruitless < PATIENCE and self.cost > self.bound:
                 if len(running) < THREADS:
                     trial = self._trial()
-                    limits = min(trial.shape.seconds, left), self._random.getrandbits(30)
+                    limits = left, trial.shape.effort, self._random.getrandbits(30)
                     running[pool.submit(trial.model.solve, *limits)] = trial
                 pause = 0 if len(running) < THREADS else 0.05
                 for future in wait(running, pause, FIRST_COMPLETED).done:
@@ -55,15 +55,14 @@ class Search:
 
     def _trial(self) -> _Trial:
         board, near, random = self.board, self._near, self._random
-        (shape,) = random.choices(near.shapes, [each.success for each in near.shapes])
-        gap = self.cost - self._floor
+        shape, gap = near.shape(), self.cost - self._floor
         # Someone in cells that nobody wants can only move at a loss of `least` or more.
         needed = list(board.seats if gap >= board.least else self.prices.rents())
         if everyone := len(needed) <= PROVABLE and random.random() < 0.3:
             visits = needed
         else:
             visits = list(shape.pick(self._seed(), int(shape.seats)))
-        before = dict(board.change(dict.fromkeys(visits)))
+        before = board.change(dict.fromkeys(visits))
         options, whole = near.options(before, int(shape.seats), gap)
         model = Model(board, options, self.comfort)
         board.change(before)
