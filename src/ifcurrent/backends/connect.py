@@ -29,6 +29,11 @@ def connect(database: Any, *, asynchronous: bool) -> Handle:
         kind, store = ("a sync", "Store") if asynchronous else ("an async", "AsyncStore")
         raise SetupError(f"This is {kind} engine. Use ifcurrent.{store} with it.")
     _require_supported(database.dialect.name)
+    if (database.get_execution_options().get("schema_translate_map") or {}).get(None):
+        raise SetupError(
+            "Triggers and the store's own SQL cannot follow a schema_translate_map for the "
+            "default schema. Give the store an engine whose search_path names that schema."
+        )
     if isinstance(database, AsyncEngine):
         return Handle(database.sync_engine, database, sessions, owned)
     return Handle(database, None, sessions, owned)

@@ -7,7 +7,7 @@ import sqlalchemy as sa
 from sqlalchemy.orm import InstanceState, Session
 from sqlalchemy.orm.attributes import instance_state
 
-from ifcurrent.guard.errors import TaskError
+from ifcurrent.guard.errors import SetupError, TaskError
 
 _ENDS = re.compile(r"\s*(COMMIT|END|ABORT|ROLLBACK(?!.*\bTO\b))\b", re.IGNORECASE | re.DOTALL)
 _WRITES = re.compile(r"\s*(INSERT|UPDATE|DELETE|MERGE|TRUNCATE)\b", re.IGNORECASE)
@@ -57,10 +57,15 @@ class LentConnection(sa.Connection):
 class LentSession:
     """An ORM session in the store's transaction, whose instances may be met again by a retry."""
 
-    def __init__(self, session: Session) -> None:
+    def __init__(self, session: Session, connection: sa.Connection) -> None:
         self.session = session
         self._edited_elsewhere: list[InstanceState[Any]] = []
-        session.connection()
+        if session.connection() is not connection:
+            session.close()
+            raise SetupError(
+                f"{type(session).__name__}.get_bind picks its own connection, so its writes would "
+                "miss the store's transaction. Pass the engine, or a plain sessionmaker(engine)."
+            )
         vars(session).update(commit=_refuse_to_end, rollback=_refuse_to_end, close=_refuse_to_end)
         sa.event.listen(session, "detached_to_persistent", self._attached)
 

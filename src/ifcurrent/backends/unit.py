@@ -146,7 +146,7 @@ class SqlUnit:
         tx = handle.sessions(
             bind=bind, join_transaction_mode="control_fully", expire_on_commit=False
         )
-        self._orm = LentSession(getattr(tx, "sync_session", tx))
+        self._orm = LentSession(getattr(tx, "sync_session", tx), self.connection)
         return tx
 
     def _read(self, task: Work) -> Any:

@@ -1,0 +1,132 @@
+"""The gate as applications use it, and the errors that keep a scope honest."""
+
+import logging
+from contextlib import suppress
+
+import pytest
+import sqlalchemy as sa
+
+from ifcurrent import Busy, Stale, TaskError
+from tests.guard.tasks import Summarise
+
+on_postgres = pytest.mark.only(backend="postgres")
+
+
+def test_a_transaction_commits_with_its_block_or_not_at_all(world, store):
+    with store.transaction(world.team(1)) as tx:
+        world.on(tx).add("terms", 4, word="kept")
+    with suppress(LookupError), store.transaction(world.team(1)) as tx:
+        world.on(tx).swap("terms", 4, "word", "kept", "lost")
+        raise LookupError
+    assert world.values("terms", "word")[4] == "kept"
+
+
+def test_a_transaction_has_its_scope_before_its_first_statement(world, store):
+    other, before = world.open_store(patience=0), world.contents()
+    with store.transaction(world.team(1)):
+        with pytest.raises(Busy), other.transaction(world.team(1)):
+            pytest.fail("Two transactions are inside one gate.")
+        with pytest.raises(Busy):
+            other.run(Summarise())
+    assert (world.contents(), store.decisions()) == (before, [])
+
+
+def test_transact_starts_again_until_it_can_finish(world, store):
+    tries = []
+
+    def add_a_term(tx):
+        tries.append(len(world.on(tx).find("terms", team=1)))
+        world.on(tx).add("terms", 10 + tries[-1], word="gate")
+        if len(tries) == 1:
+            world.between_tries(lambda: world.add("terms", 4, word="between"))
+            world.contend(tx)
+        return "done"
+
+    assert store.transact(add_a_term, world.team(1), world.team(2)) == "done"
+    assert tries == [2, 3]
+    assert list(world.values("terms", "word")) == [1, 2, 3, 4, 13]
+
+
+@on_postgres
+def test_a_transaction_that_must_yield_halfway_is_busy(world, store):
+    def take_the_writers_row():
+        with store.transaction(world.team(1)) as tx:
+            world.on(tx).swap("docs", 1, "views", 0, 1)
+            world.on(tx).swap("docs", 2, "views", 0, 1)
+
+    with world.writer() as rows:
+        rows.edit("docs", 2, views=5)
+        with pytest.raises(Busy, match="transact"):
+            take_the_writers_row()
+    assert world.values("docs", "views") == {1: 0, 2: 5}
+
+
+@on_postgres
+def test_a_task_with_several_scopes_holds_them_all(world):
+    class Both(Summarise):
+        def scopes(self):
+            return [world.team(2), world.team(1)]
+
+    with world.inside_commit(Both()) as race:
+        assert not race.meanwhile(lambda: world.edit("terms", 1, word="a")).done()
+        assert not race.meanwhile(lambda: world.edit("terms", 3, word="b")).done()
+    assert race.decision.outcome == "APPLIED"
+
+
+@on_postgres
+@pytest.mark.only(sessions=False, asynchronous=False)
+def test_writers_do_not_wait_for_each_other(world):
+    with world.writer() as first, world.writer() as second:
+        second.tx.exec_driver_sql("SET LOCAL lock_timeout = '1ms'")
+        first.add("terms", 4, word="a")
+        second.add("terms", 5, word="b")
+    assert len(world.values("terms", "word")) == 5
+
+
+@pytest.fixture
+def settings_table(world):
+    with world.outside.begin() as tx:
+        tx.exec_driver_sql("CREATE TABLE settings (tone TEXT)")
+        tx.exec_driver_sql("CREATE VIEW tones AS SELECT tone FROM settings")
+    yield
+    with world.outside.begin() as tx:
+        tx.exec_driver_sql("DROP VIEW tones")
+        tx.exec_driver_sql("DROP TABLE settings")
+
+
+@pytest.mark.usefixtures("settings_table")
+def test_a_read_outside_the_scopes_is_an_error_unless_the_table_is_listed(world, store):
+    class Strays(Summarise):
+        def read(self, tx):
+            tones = tx.scalar(sa.text("SELECT count(*) FROM tones"))
+            return {**super().read(tx), "tones": tones}
+
+    store.pin(Strays(scoped=False))  # So that the statement is in the driver's cache.
+    with pytest.raises(TaskError, match=r"the table settings, .*unguarded = \['settings'\]"):
+        store.run(Strays())
+    assert (Strays.attempts, store.decisions()) == ([], [])
+    for listed in (["settings"], frozenset([sa.Table("settings", sa.MetaData())])):
+        Strays.unguarded = listed
+        assert store.run(Strays()).outcome == "APPLIED"
+
+
+@on_postgres
+@pytest.mark.only(sessions=False, asynchronous=False)
+@pytest.mark.parametrize("refused", [False, True])
+def test_a_long_stay_at_the_gate_is_warned_of(world, caplog, refused):
+    class Slow(Summarise):
+        recomputes = 0
+
+        def apply(self, tx, summary):
+            tx.execute(sa.text("SELECT pg_sleep(0.15)"))
+            if refused:
+                raise Stale("NO")
+
+    for deadlock_timeout, warnings in [("60s", 0), ("200ms", 1)]:
+        engine = world.make_engine(
+            connect_args={"options": f"-c deadlock_timeout={deadlock_timeout}"}
+        )
+        with caplog.at_level(logging.WARNING, "ifcurrent"):
+            world.open_store(engine).run(Slow())
+        world.dispose(engine)
+        assert caplog.text.count("held the gate") == warnings
