@@ -23,6 +23,8 @@ from ifcurrent_apps.site.errors import Invalid
 MARKDOWN = (".md", ".mdc", ".markdown")
 CURSOR_BLOCK_FILE = ".cursor/rules/ifcurrent-rules.mdc"
 
+Known = Mapping[str, Mapping[str, Sequence[str]]]  # by path and key, the texts a rule has had
+
 
 @dataclass(frozen=True)
 class RuleFile:
@@ -42,10 +44,8 @@ class RuleFiles:
     warnings: tuple[str, ...]
 
 
-def read_rule_files(
-    repository: Repository, known: Mapping[str, Mapping[str, str]] | None = None
-) -> RuleFiles:
-    """Read the work tree's rule files. `known` (path, then key, to text) keeps keys stable."""
+def read_rule_files(repository: Repository, known: Known | None = None) -> RuleFiles:
+    """Read the work tree's rule files. `known` keeps their keys stable."""
     walk = _Walk(repository, known or {}, frozenset(repository.work_tree()))
     queue = deque((path, kind, path) for path in sorted(walk.listed) if (kind := format_of(path)))
     while queue:
@@ -109,7 +109,7 @@ class _Walk:
     def __init__(
         self,
         repository: Repository,
-        known: Mapping[str, Mapping[str, str]],
+        known: Known,
         listed: frozenset[str],
     ) -> None:
         self.repository = repository
@@ -135,8 +135,7 @@ class _Walk:
             raise Invalid(f"{name} is a symlink to {path}, which git ignores, so it is not read.")
         self.aliases[path] += [name] if name != path else []
         document = parse(path, data)
-        known = {key: [text] for key, text in self.known.get(path, {}).items()}
-        sections = tuple(keyed_sections(document, known))
+        sections = tuple(keyed_sections(document, self.known.get(path, {})))
         self.rules += len(sections)
         self.files[path] = RuleFile(
             path,

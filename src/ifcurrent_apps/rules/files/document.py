@@ -2,6 +2,7 @@
 
 import codecs
 import re
+from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
@@ -167,9 +168,11 @@ def _line_end(line: str) -> str:
 def _replace(lines: list[str], section: Section, text: str) -> None:
     """Lines that stay keep their own end, in a file that mixes them."""
     start, stop = section.line - 1, section.last_line
-    ends = {line.rstrip("\r\n"): _line_end(line) for line in lines[start:stop]}
     usual = _line_end(lines[start])
-    new = "".join(line + ends.get(line, usual) for line in text.split("\n"))
+    ends = defaultdict(list)
+    for line in reversed(lines[start:stop]):
+        ends[line.rstrip("\r\n")].append(_line_end(line))
+    new = "".join(line + (ends[line] or [usual]).pop() for line in text.split("\n"))
     lines[start:stop] = [new, *[""] * (stop - start - 1)]
 
 

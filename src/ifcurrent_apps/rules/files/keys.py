@@ -1,7 +1,7 @@
 """Tell which section is which rule, after people have moved, renamed and edited them."""
 
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import count
@@ -38,26 +38,38 @@ _Matches = Iterator[tuple[Section, str]]
 
 
 def _join_runs(document: Document, known: Mapping[str, Sequence[str]]) -> Iterator[Section]:
-    """An approved text may have subheadings. Sections that together spell it are one rule."""
+    """An approved text may have subheadings. Sections that together spell it are one rule.
+
+    A run never takes in a section that is another rule.
+    """
     sections = [section for section in document.sections if not section.in_block]
-    single = {section.text for section in sections}
-    longer = defaultdict(list)
-    for text in {text for texts in known.values() for text in texts} - single:
-        if cut := next((mark.line for mark in landmarks(text) if mark.line), None):
-            longer[tidy("\n".join(text.split("\n")[:cut]))].append(text)
-    ends = {section.last_line for section in sections}
-    done = 0
-    for section in sections:
-        if section.line <= done:
-            continue
-        for text in sorted(longer.get(section.text, ()), key=len, reverse=True):
+    spare = Counter(section.text for section in sections)
+    longer = _by_first_section({text for texts in known.values() for text in texts} - spare.keys())
+    spare.subtract(texts[0] for texts in known.values())
+    ends = {section.last_line: index for index, section in enumerate(sections)}
+    index = 0
+    while index < len(sections):
+        section = sections[index]
+        for text in longer.get(section.text, ()):
             run = replace(section, text=text)
-            lines = document.lines[run.line - 1 : run.last_line]
-            if run.last_line in ends and tidy("".join(lines)) == text:
-                section = run
+            last = ends.get(run.last_line, index)
+            parts = [part.text for part in sections[index + 1 : last + 1]]
+            spelled = parts and tidy("".join(document.lines[run.line - 1 : run.last_line])) == text
+            if spelled and all(spare[part] > 0 for part in parts):
+                spare.subtract(parts)
+                section, index = run, last
                 break
-        done = section.last_line
         yield section
+        index += 1
+
+
+def _by_first_section(texts: set[str]) -> dict[str, list[str]]:
+    """Group the texts that have more than one section, the longest first."""
+    groups = defaultdict(list)
+    for text in sorted(texts, key=len, reverse=True):
+        if cut := next((mark.line for mark in landmarks(text) if mark.line), None):
+            groups[tidy("\n".join(text.split("\n")[:cut]))].append(text)
+    return groups
 
 
 def _same_text(sections: Sequence[Section], known: Mapping[str, Sequence[str]]) -> _Matches:

@@ -1,0 +1,141 @@
+"""Scan 200 rules against 50,000 files and 10,000 commits, beside one `git log --name-status`.
+
+    python benchmarks/scan.py [--rounds N]
+
+Each scan runs in a process of its own, so that its memory can be measured.
+"""
+
+import argparse
+import json
+import random
+import resource
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Iterator
+from pathlib import Path
+
+from ifcurrent_apps.rules.drift import History, RuleText, find_drift, update_history
+from ifcurrent_apps.rules.files import read_rule_files
+from ifcurrent_apps.rules.repository import Repository
+
+FILES, COMMITS, RULES, NEW_COMMITS = 50_000, 10_000, 200, 10
+MAX_RATIO, MAX_MEGABYTES = 3, 500
+PROSE = "Keep functions short, explain why in comments, and test what users would notice. " * 5
+
+
+def data(text: str) -> str:
+    return f"data {len(text)}\n{text}\n"
+
+
+def put(path: str, text: str) -> str:
+    return f"M 100644 inline {path}\n{data(text)}"
+
+
+def commit(number: int, *changes: str) -> str:
+    who = f"committer benchmark <benchmark@example.invalid> {1_600_000_000 + number} +0000"
+    return f"commit refs/heads/main\n{who}\n{data(f'Change {number}')}{''.join(changes)}"
+
+
+def history() -> Iterator[str]:
+    """Every commit edits three files. One in ten renames, deletes and adds, or swaps a package."""
+    chance = random.Random(1)
+    paths = [f"packages/p{n % 50}/m{n // 50 % 40}/f{n}.py" for n in range(FILES)]
+    packages = {f"package-{n}": "^1.0.0" for n in range(80)}
+    gone: list[str] = []
+    yield commit(0, *(put(path, f"# {path}\n" * 8) for path in paths))
+    for number in range(1, COMMITS - 1):
+        *edited, other = chance.sample(range(FILES), 4)
+        changes = [put(paths[n], f"# {paths[n]} {number}\n" * 8) for n in edited]
+        if number % 10 in (3, 6):
+            old, new = paths[other], paths[other].replace(".py", f"_{number}.py")
+            moved = f"R {old} {new}\n" if number % 10 == 3 else f"D {old}\n{put(new, str(number))}"
+            changes.append(moved)
+            paths[other] = new
+            gone.append(old)
+        elif number % 10 == 9:
+            del packages[next(iter(packages))]
+            packages[f"package-{80 + number}"] = "^2.0.0"
+            changes.append(put("package.json", json.dumps({"dependencies": packages}, indent=2)))
+        yield commit(number, *changes)
+    rules = (
+        f"## Rule {n}\n\n{PROSE}\nSee `{paths[n]}`, `{gone[n]}` and `src/a.ts`.\n"
+        f"Use `package-{1 + n % 79}`, then run `npm run build`.\n\n"
+        for n in range(RULES)
+    )
+    yield commit(COMMITS, put("AGENTS.md", "".join(rules)))
+
+
+def git(root: Path, *arguments: str, stdin: bytes = b"") -> None:
+    subprocess.run(
+        ["git", *arguments], cwd=root, input=stdin, stdout=subprocess.DEVNULL, check=True
+    )
+
+
+def scan(root: Path, stored: Path | None) -> None:
+    """Find the rule files, index the history, check every rule and serialise the index."""
+    started = time.perf_counter()
+    repository = Repository.open(root)
+    rules = [
+        RuleText(section.key, file.path, section.line, section.text)
+        for file in read_rule_files(repository).files
+        for section in file.sections
+    ]
+    index = update_history(repository, History.from_bytes(stored.read_bytes()) if stored else None)
+    drifts = find_drift(repository, index, rules).drifts
+    size = len(index.to_bytes())
+    seconds = time.perf_counter() - started
+    assert len(drifts) == 2 * RULES, f"each rule has two drifts, but {len(drifts)} were found"
+    peaks = (
+        resource.getrusage(w).ru_maxrss for w in (resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN)
+    )
+    megabytes = sum(peaks) / (2**20 if sys.platform == "darwin" else 2**10)
+    print(json.dumps({"seconds": seconds, "megabytes": megabytes, "index": size}))
+
+
+def measure(root: Path, *options: str) -> dict[str, float]:
+    command = [sys.executable, __file__, "--scan", str(root), *options]
+    figures: dict[str, float] = json.loads(subprocess.check_output(command))
+    return figures
+
+
+def compare(root: Path, rounds: int) -> bool:
+    git(root, "init", "--quiet", "--initial-branch=main")
+    git(root, "fast-import", "--quiet", stdin="".join(history()).encode())
+    git(root, "checkout", "--quiet", "--detach", f"main~{NEW_COMMITS}")
+    stored = root / ".git" / "stored-index"
+    stored.write_bytes(update_history(Repository.open(root)).to_bytes())
+    git(root, "checkout", "--quiet", "main")
+    logs, scans, rescans = [], [], []
+    for _ in range(rounds):
+        started = time.perf_counter()
+        git(root, "log", "--name-status")
+        logs.append(time.perf_counter() - started)
+        scans.append(measure(root))
+        rescans.append(measure(root, "--stored", str(stored)))
+    print(f"git log --name-status   {statistics.median(logs):5.2f} s")
+    met = True
+    for name, runs in (("first scan", scans), (f"rescan, {NEW_COMMITS} new commits", rescans)):
+        seconds = statistics.median(run["seconds"] for run in runs)
+        ratio = statistics.median(run["seconds"] / log for run, log in zip(runs, logs, strict=True))
+        megabytes = max(run["megabytes"] for run in runs)
+        print(f"{name:23} {seconds:5.2f} s  {ratio:4.2f}x  {megabytes:4.0f} MB with git")
+        met &= ratio <= MAX_RATIO and megabytes < MAX_MEGABYTES
+    print(f"stored index            {scans[0]['index'] / 1024:5.0f} KiB")
+    print(f"at most {MAX_RATIO}x and under {MAX_MEGABYTES} MB: {'met' if met else 'MISSED'}")
+    return met
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--scan", type=Path, help=argparse.SUPPRESS)
+    parser.add_argument("--stored", type=Path, help=argparse.SUPPRESS)
+    options = parser.parse_args()
+    if options.scan:
+        scan(options.scan, options.stored)
+    else:
+        with tempfile.TemporaryDirectory() as folder:
+            sys.exit(0 if compare(Path(folder), options.rounds) else 1)

@@ -1,0 +1,166 @@
+import json
+import random
+from dataclasses import replace
+
+import pytest
+
+from ifcurrent_apps.rules.drift import (
+    History,
+    RuleText,
+    find_drift,
+    quote,
+    to_sarif,
+    update_history,
+    verify,
+)
+from ifcurrent_apps.rules.repository import Repository
+from ifcurrent_apps.site.errors import Invalid
+from tests.rules.histories import Project, drifts
+
+
+@pytest.fixture
+def project(tmp_path):
+    project = Project(tmp_path / "repo")
+    project.commit({"a.py": "one\ntwo\nthree\n", "b.py": "b", "Makefile": "old:\n\ttrue\n"})
+    return project
+
+
+def test_a_rescan_reads_only_new_commits(project, monkeypatch):
+    project.commit({"a.py": None, "Makefile": ""})
+    stored = update_history(project.repository).to_bytes()
+    new = project.commit({"b.py": None})
+    read, changes = [], Repository.changes
+    monkeypatch.setattr(Repository, "changes", lambda r, ids: read.append(ids) or changes(r, ids))
+
+    history = update_history(project.repository, History.from_bytes(stored))
+
+    assert update_history(project.repository, history) is history
+    assert read == [[new]]
+    assert history == update_history(project.repository)
+
+
+@pytest.mark.parametrize("pruned", [False, True])
+def test_a_rewritten_history_is_read_afresh(project, pruned):
+    project.commit({"a.py": None})
+    before = update_history(project.repository)
+    project.git("reset", "--hard", "HEAD~1")
+    project.commit({"b.py": None})
+    if pruned:
+        project.git("reflog", "expire", "--expire=now", "--all")
+        project.git("gc", "--prune=now")
+
+    assert list(update_history(project.repository, before).paths) == ["b.py"]
+
+
+@pytest.mark.parametrize("stored", [b"", b"junk", History(head="a" * 40, format=0).to_bytes()])
+def test_an_index_that_cannot_be_used_counts_as_empty(stored):
+    assert History.from_bytes(stored) == History()
+
+
+def test_a_shallow_clone_is_warned_of_and_read_again_once_deepened(project, tmp_path):
+    project.commit({"a.py": None})
+    project.git("clone", "--depth=1", project.root.as_uri(), str(tmp_path / "clone"))
+    clone = Repository.open(tmp_path / "clone")
+    rules = [RuleText(1, "AGENTS.md", 1, "See `a.py`.")]
+
+    history = update_history(clone)
+    shallow = find_drift(clone, history, rules)
+    project.git("-C", str(clone.root), "fetch", "--unshallow")
+    deep = find_drift(clone, update_history(clone, history), rules)
+
+    assert (len(shallow.drifts), len(deep.drifts), deep.warnings) == (0, 1, ())
+    assert "git fetch --unshallow" in shallow.warnings[0]
+
+
+def test_a_repository_without_commits_is_warned_of(tmp_path):
+    repository = Project(tmp_path).repository
+
+    scan = find_drift(repository, update_history(repository), [RuleText(1, "AGENTS.md", 1, "a/b")])
+
+    assert scan.drifts == ()
+    assert "no commit yet" in scan.warnings[0]
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_every_file_is_traced_through_a_random_history(tmp_path, seed):
+    project, chance = Project(tmp_path), random.Random(seed)
+    names = {file: [f"src/{file}-0.py"] for file in range(6)}
+    project.commit({paths[0]: f"file {file}\n" * 9 for file, paths in names.items()})
+    history = None
+    for step in range(1, 13):
+        file = chance.choice([file for file, paths in names.items() if paths[-1]])
+        new = None if step % 5 == 0 else f"dir{chance.randrange(3)}/{file}-{step}.py"
+        if new:
+            project.move(names[file][-1], new)
+        else:
+            project.commit({names[file][-1]: None})
+        names[file].append(new)
+        if chance.random() < 0.5 or step == 12:
+            history = History.from_bytes(update_history(project.repository, history).to_bytes())
+    text = " ".join(path for paths in names.values() for path in paths if path)
+
+    scan = find_drift(project.repository, history, [RuleText(1, "AGENTS.md", 1, text)])
+
+    assert {drift.subject: drift.replacement for drift in scan.drifts} == {
+        old: paths[-1] for paths in names.values() for old in paths[:-1]
+    }
+
+
+def test_evidence_that_git_does_not_show_fails_verification(project):
+    first = project.repository.head()
+    project.commit({"a.py": None, "Makefile": ""})
+    path, target = (drift.evidence[0] for drift in drifts(project, "`a.py` and `make old`"))
+    altered = [
+        replace(path, commit=first),
+        replace(path, path="b.py", excerpt="deleted: b.py"),
+        replace(path, excerpt="renamed: a.py -> b.py"),
+        replace(path, commit="--all"),
+        replace(path, commit="f" * 40),
+        replace(target, excerpt="new:"),
+        replace(target, lines=(2, 2)),
+        replace(target, side="at"),
+        replace(target, path="../repo/Makefile"),
+        replace(target, path="Makefile\nHEAD:b.py"),
+    ]
+
+    assert [evidence for evidence in altered if verify(project.repository, evidence)] == []
+
+    project.git("reset", "--hard", first)
+    assert not verify(project.repository, path)
+
+
+def test_a_person_can_quote_lines_of_a_commit(project):
+    evidence = quote(project.repository, "main", "a.py", 2, 3)
+
+    assert (evidence.commit, evidence.excerpt) == (project.repository.head(), "two\nthree")
+    assert verify(project.repository, evidence)
+
+
+@pytest.mark.parametrize(
+    ("revision", "path", "last", "reason"),
+    [
+        ("--output=x", "a.py", 1, "no commit"),
+        ("main", "../a.py", 1, "no file"),
+        ("main", "no such 7", 1, "no file"),
+        ("main", "a.py", 4, "has 3 lines"),
+    ],
+)
+def test_a_quote_of_what_is_not_there_is_refused(project, revision, path, last, reason):
+    with pytest.raises(Invalid, match=reason):
+        quote(project.repository, revision, path, 1, last)
+
+
+def test_sarif_places_each_finding_and_knows_it_again_after_it_moves(project):
+    project.commit({"app/[id]/a.ts": "x"})
+    project.commit({"app/[id]/a.ts": None})
+    (drift,) = drifts(project, "`app/[id]/a.ts`", path="my app/AGENTS.md", line=7)
+
+    (run,) = json.loads(json.dumps(to_sarif([drift, replace(drift, line=9)])))["runs"]
+
+    here, moved = run["results"]
+    place = here["locations"][0]["physicalLocation"]
+    assert place["artifactLocation"]["uri"] == "my%20app/AGENTS.md"
+    assert place["region"] == {"startLine": 7}
+    assert here["message"]["text"].startswith(r"app/\[id\]/a.ts was removed")
+    assert here["ruleId"] in [rule["id"] for rule in run["tool"]["driver"]["rules"]]
+    assert here["partialFingerprints"] == moved["partialFingerprints"]
