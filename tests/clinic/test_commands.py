@@ -1,6 +1,9 @@
 import io
+import re
+import shlex
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -104,3 +107,15 @@ def test_starting_up_loads_no_heavy_library():
     loaded = set(done.stdout.split())
     assert "typer" in loaded
     assert not loaded & {"ortools", "icalendar", "python_calamine", "fastapi"}
+
+
+def test_the_manuals_example_moves_the_one_visit_that_was_hit(terminal, tmp_path, monkeypatch):
+    manual = (Path(__file__).parents[2] / "docs/clinic/commands.md").read_text()
+    blocks = dict(re.findall(r"```(\w+)\n(.*?)```", manual, re.DOTALL))
+    terminal.file(blocks["csv"], "visits.csv")
+    monkeypatch.chdir(tmp_path)
+    for line in blocks["sh"].splitlines():
+        terminal(*shlex.split(line)[1:])
+    starts = {each["patient"]: each["start"] for each in terminal.export()}
+    assert starts["Ann Ames"].startswith("2030-03-05")
+    assert starts["Bo Berg"] == "2030-03-05T09:00:00+01:00"

@@ -39,6 +39,11 @@ def test_all_day_events_are_the_clinics_own_days():
     ]
 
 
+def test_each_occurrence_of_a_long_series_is_found_once():
+    found = starts(calendar("DTSTART;VALUE=DATE:20260101 DURATION:P3D RRULE:FREQ=DAILY;COUNT=1200"))
+    assert len(found) == len(set(found)) == 1200
+
+
 def test_an_endless_series_is_cut_to_the_days_asked_for():
     content = calendar("DTSTART;VALUE=DATE:20000229 RRULE:FREQ=YEARLY")
     window = {"first": date(2026, 1, 1), "last": date(2032, 2, 29)}
@@ -62,6 +67,7 @@ def test_an_endless_series_is_cut_to_the_days_asked_for():
         ),
         ("20260302T090000", "soon", "malformed"),
         ("DURATION:PT1H", "DTEND:20260301T090000Z", "ends before it starts"),
+        ("PT1H", "P99999D", "lasts more than a year"),
         ("END:VCALENDAR", "", "not a (whole|valid) calendar"),
     ],
 )

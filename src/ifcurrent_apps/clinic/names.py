@@ -4,6 +4,7 @@ import re
 import unicodedata
 from collections.abc import Sequence
 from difflib import get_close_matches
+from functools import lru_cache
 from typing import Protocol, TypeVar
 
 from ifcurrent_apps.site.errors import Conflict, Invalid, NotFound
@@ -24,12 +25,12 @@ class Named(Protocol):
 N = TypeVar("N", bound=Named)
 
 
+@lru_cache(maxsize=4096)  # most cells of an import repeat: a doctor, a date, a status
 def clean(text: str) -> str:
     """One line, with single spaces and nothing that a terminal would obey."""
-    line = " ".join(_CONTROL.sub(" ", text).split())
-    if len(line) > LONGEST_TEXT:
-        raise Invalid(f"The text has {len(line):,} characters; the limit is {LONGEST_TEXT}.")
-    return unicodedata.normalize("NFC", line)
+    if len(text) > LONGEST_TEXT:
+        raise Invalid(f"The text has {len(text):,} characters; the limit is {LONGEST_TEXT}.")
+    return unicodedata.normalize("NFC", " ".join(_CONTROL.sub(" ", text).split()))
 
 
 def required(text: str, what: str) -> str:
@@ -47,6 +48,7 @@ def unique(named: Named, existing: Sequence[Named], what: str) -> str:
     return name
 
 
+@lru_cache(maxsize=4096)
 def fold(name: str) -> str:
     """What two spellings of one name have in common: "Dr. Lee" is "dr lee"."""
     plain = unicodedata.normalize("NFKC", name).casefold().replace("\u2019", "'")

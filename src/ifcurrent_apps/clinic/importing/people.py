@@ -14,6 +14,8 @@ from ifcurrent_apps.clinic.patients.tables import patients
 from ifcurrent_apps.clinic.providers import setup
 from ifcurrent_apps.site.errors import Invalid, NotFound
 
+MOST_PROVIDERS = 2_000
+
 
 @dataclass(slots=True, eq=False)
 class Person:
@@ -30,9 +32,10 @@ class Directory:
         self._field = field
         self._by_key: dict[str, Person] = {}
         self._by_name: defaultdict[str, list[Person]] = defaultdict(list)
+        self._keyless: defaultdict[str, list[Person]] = defaultdict(list)  # by name
         self.touched: list[Person] = []  # those to store
         for person in people:
-            self._by_name[names.fold(person.name)].append(person)
+            self._add(person)
             key = interchange.reference(person.id or 0, person.name, person.external_id)
             self._by_key[key] = person
 
@@ -41,31 +44,34 @@ class Directory:
 
     def meet(self, row: Row, name: str, key: str) -> Person:
         if person := self._by_key.get(key or name):  # a column of names may well hold ids
-            if key and name and names.fold(name) != names.fold(person.name):
-                self._name(person, row, name, key)
+            if key and name:
+                self._check_name(person, row, name, key)
             return person
-        namesakes = self._by_name[names.fold(name or key)]
-        free = [each for each in namesakes if not (key and each.external_id)]
-        if len(free) > 1:
-            advice = f"Add a {self._field}_id column to tell them apart."
-            raise row.error(
-                self._field, f"{len(free)} {self._field}s are called {name!r}. {advice}"
-            )
-        if not free and key:  # known so far by the id alone
-            free = [each for each in self._by_name[names.fold(key)] if not each.external_id][:1]
-        person = free[0] if free else Person(None, name or key, None)
-        if not free:
-            namesakes.append(person)
-        if key:
-            person.external_id, self._by_key[key] = key, person
-            self._name(person, row, name or person.name, key)
-        if key or not free:
+        if not key:
+            return self._only(self._by_name[names.fold(name)], row) or self._new(row, name, None)
+        # The id is new, but its owner may be known by name, or have the id for a name.
+        keyless = self._keyless[names.fold(name)] or self._keyless[names.fold(key)]
+        if person := self._only(keyless, row):
+            keyless.clear()
+            person.external_id = key
             self._touch(person, row)
-        return person
+            self._check_name(person, row, name or person.name, key)
+        self._by_key[key] = person or self._new(row, name or key, key)
+        return self._by_key[key]
 
-    def _name(self, person: Person, row: Row, name: str, key: str) -> None:
-        if person.name == key:
+    def _only(self, namesakes: Sequence[Person], row: Row) -> Person | None:
+        if len(namesakes) > 1:
+            raise row.error(
+                self._field,
+                f"{len(namesakes)} {self._field}s are called {namesakes[0].name!r}. "
+                f"Tell them apart in a {self._field}_id column, with the ids that an export shows.",
+            )
+        return namesakes[0] if namesakes else None
+
+    def _check_name(self, person: Person, row: Row, name: str, key: str) -> None:
+        if person.name == key != name:  # so far known by the id alone
             person.name = name
+            self._by_name[names.fold(name)].append(person)
             self._touch(person, row)
         elif names.fold(person.name) != names.fold(name):
             raise row.error(
@@ -73,6 +79,17 @@ class Directory:
                 f"{key!r} is the id of {person.name!r}, not of {name!r}. "
                 f"Correct it, or leave the ids out with --map {self._field}_id=.",
             )
+
+    def _new(self, row: Row, name: str, key: str | None) -> Person:
+        person = Person(None, name, key)
+        self._add(person)
+        self._touch(person, row)
+        return person
+
+    def _add(self, person: Person) -> None:
+        self._by_name[names.fold(person.name)].append(person)
+        if person.external_id is None:
+            self._keyless[names.fold(person.name)].append(person)
 
     def _touch(self, person: Person, row: Row) -> None:
         if person.first_row is None:
@@ -151,9 +168,6 @@ class Providers:
         setup.update_provider(self._tx, provider)
         self._stored[provider.id] = provider
         return provider
-
-
-MOST_PROVIDERS = 2_000
 
 
 def check_room(providers: int, row: Row) -> None:

@@ -16,8 +16,8 @@ from ifcurrent_apps.clinic.importing.table import Row
 from ifcurrent_apps.clinic.importing.times import Times
 from ifcurrent_apps.clinic.providers.absences import add_absence, list_absences, remove_absence
 from ifcurrent_apps.clinic.providers.setup import Provider
-from ifcurrent_apps.clinic.providers.shifts import joined, set_shifts_on
-from ifcurrent_apps.clinic.schedule.spans import Span, dates
+from ifcurrent_apps.clinic.providers.shifts import set_shifts_on
+from ifcurrent_apps.clinic.schedule.spans import Span, dates, joined
 
 _BLOCKED_DAY = "Blocked in the slot grid"
 

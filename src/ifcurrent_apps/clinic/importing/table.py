@@ -1,6 +1,5 @@
 """A file after its format is dealt with, and before its cells are understood."""
 
-import sys
 import unicodedata
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
@@ -28,7 +27,7 @@ class Row:
         for name, cell in cells.items():
             try:
                 if text := names.clean(cell):
-                    filled[name] = sys.intern(text)  # most cells repeat: a doctor, a date, a status
+                    filled[name] = text
             except Invalid as error:
                 raise row.error(name, str(error)) from None
         return row

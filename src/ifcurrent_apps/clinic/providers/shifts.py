@@ -11,7 +11,7 @@ from ifcurrent_apps.clinic.clinics.clock import check_order, whole_days
 from ifcurrent_apps.clinic.clinics.hours import WeeklyPeriod
 from ifcurrent_apps.clinic.providers.setup import Provider
 from ifcurrent_apps.clinic.providers.tables import shifts, weekly_shifts
-from ifcurrent_apps.clinic.schedule.spans import Span
+from ifcurrent_apps.clinic.schedule.spans import Span, joined
 from ifcurrent_apps.site.errors import Invalid
 
 
@@ -49,13 +49,3 @@ def set_shifts_on(
 
 def _owner(provider: Provider) -> dict[str, int]:
     return {"clinic_id": provider.clinic_id, "provider_id": provider.id}
-
-
-def joined(spans: Iterable[Span]) -> list[Span]:
-    result: list[Span] = []
-    for span in sorted(spans):
-        if result and span.start <= result[-1].end:
-            result[-1] = Span(result[-1].start, max(span.end, result[-1].end))
-        else:
-            result.append(span)
-    return result

@@ -4,7 +4,6 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator
 from datetime import UTC, date, datetime, time, timedelta
-from itertools import takewhile
 from typing import Any
 
 import icalendar
@@ -84,6 +83,8 @@ def _check(event: Any, options: Options) -> None:
     if "DTEND" in event and _sortable(event["DTEND"].dt) < _sortable(event["DTSTART"].dt):
         raise Invalid("It ends before it starts.")
     for rule in _each(event, "RRULE"):
+        if _sortable(event.end) - _sortable(event.start) > timedelta(days=366):
+            raise Invalid("It repeats, but each occurrence lasts more than a year.")
         _check_rule(rule, event["DTSTART"].dt, options)
 
 
@@ -106,10 +107,7 @@ def _check_rule(rule: Any, start: date, options: Options) -> None:
 def _expand(series: Any, place: str, kind: Kind, window: Span, table: Table) -> None:
     events = series.subcomponents
     repeats = any(name in e for e in events for name in ("RRULE", "RDATE", "RECURRENCE-ID"))
-    if repeats:
-        occurrences = recurring_ical_events.of(series).after(window.start - _MARGIN)
-        events = takewhile(lambda e: _sortable(e.start) < window.end + _MARGIN, occurrences)
-    for event in events:
+    for event in _occurrences(series, window) if repeats else events:
         if isinstance(event.start, datetime) and event.start == event.end:
             table.notes.append(f"Left out {place}, which takes no time.")
             return
@@ -119,6 +117,20 @@ def _expand(series: Any, place: str, kind: Kind, window: Span, table: Table) -> 
                 f"With it, there are more than {MOST_EVENTS:,} occurrences. "
                 "Ask for fewer days with --from and --to."
             )
+
+
+def _occurrences(series: Any, window: Span) -> Iterator[Any]:
+    """Found in stretches that double, so that too long a series is noticed early."""
+    query, seen = recurring_ical_events.of(series), set()
+    start, end, stretch = window.start - _MARGIN, window.end + _MARGIN, timedelta(days=366)
+    first = min(_sortable(event.start) for event in series.subcomponents)
+    while start < end:
+        until = min(max(start, first) + stretch, end) if first < end else end
+        for event in query.between(start, until):
+            if (key := _iso(event["RECURRENCE-ID"].dt)) not in seen:  # one may span two stretches
+                seen.add(key)
+                yield event
+        start, stretch = until, stretch * 2
 
 
 def _row(event: Any, place: str, kind: Kind, repeats: bool) -> Row:
