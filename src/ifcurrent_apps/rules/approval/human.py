@@ -1,0 +1,163 @@
+"""A person's verdict on a version. An approval rechecks its premises like any slow result."""
+
+from dataclasses import dataclass
+
+import sqlalchemy as sa
+
+import ifcurrent
+from ifcurrent_apps.rules.approval.premises import Case, read_case
+from ifcurrent_apps.rules.audit.log import Edit
+from ifcurrent_apps.rules.codes import conflict, require_applied
+from ifcurrent_apps.rules.columns import storable
+from ifcurrent_apps.rules.delivery.hand_edits import turn_down
+from ifcurrent_apps.rules.rulebook.rules import Rule, get_rule
+from ifcurrent_apps.rules.rulebook.versions import (
+    Origin,
+    Version,
+    VersionStatus,
+    Wording,
+    add_version,
+    conclude,
+    get_version,
+    make_current,
+    numbered,
+)
+from ifcurrent_apps.rules.scope import WorkspaceTask
+from ifcurrent_apps.rules.service import Service
+from ifcurrent_apps.rules.workspaces.roles import MAINTAINER, MEMBER, require
+from ifcurrent_apps.site import accounts
+from ifcurrent_apps.site.accounts import Person
+from ifcurrent_apps.site.errors import Conflict, Forbidden, Invalid
+
+
+@dataclass(frozen=True)
+class ApproveVersion(WorkspaceTask[Case, str]):
+    """The slow part is a person's reading, and its result is their note."""
+
+    user_id: int
+    version_id: int
+
+    stale_code = "CONTEXT_CHANGED"
+    safe_to_show = ("workspace_id", "version_id")
+
+    def read(self, tx: sa.Connection) -> Case:
+        case = read_case(tx, self.workspace_id, self.version_id)
+        if case.proposal.base_number != case.rule.number:
+            raise ifcurrent.Skip("RULE_VERSION_CHANGED")
+        return case
+
+    def apply(self, tx: sa.Connection, note: str) -> None:
+        case = self.read(tx)
+        # Asked here, since a ticket is no credential and a role can change as well as a rule.
+        reviewer = accounts.person(tx, self.workspace_id, self.user_id)
+        require_approver(tx, reviewer, case.rule, case.proposal.author_id)
+        make_current(self.edit(tx), case.rule, self.version_id, case.proposal.number, note)
+
+
+def require_approver(tx: sa.Connection, actor: Person, rule: Rule, author_id: int | None) -> None:
+    require(actor, rule.keeper, "approve a version of this rule")
+    others = [each for each in accounts.people(tx, actor.tenant_id) if each.id != actor.id]
+    if author_id == actor.id and any(each.active for each in others):
+        raise Forbidden("You wrote this version, so someone else must approve it.")
+
+
+def pin_approval(service: Service, actor: Person, version_id: int) -> str:
+    """Return a ticket for what the actor is about to read. Take it before reading that."""
+    with service.engine.connect() as tx:
+        get_version(tx, actor, version_id)
+    try:
+        return service.store.pin(ApproveVersion(actor.tenant_id, actor.id, version_id)).ticket
+    except ifcurrent.Skip as skip:
+        raise conflict(skip.code) from None
+
+
+def approve(
+    service: Service, actor: Person, version_id: int, *, note: str = "", ticket: str | None = None
+) -> Version:
+    """Make a proposal current. With a ticket, all must still be as it was at `pin_approval`."""
+    require(actor, MAINTAINER, "approve a version")
+    task, note = ApproveVersion(actor.tenant_id, actor.id, version_id), storable(note, "note")
+    with service.engine.connect() as tx:
+        get_version(tx, actor, version_id)
+    try:
+        decision = service.store.commit(
+            task, ticket or pin_approval(service, actor, version_id), note
+        )
+    except ifcurrent.TicketError:
+        raise Invalid("That is not your ticket for this version.", field="ticket") from None
+    require_applied(decision)
+    with service.engine.connect() as tx:
+        return get_version(tx, actor, version_id)
+
+
+def reject(service: Service, actor: Person, version_id: int, *, note: str = "") -> Version:
+    def work(edit: Edit) -> Version:
+        version = get_version(edit.tx, actor, version_id)
+        require(actor, get_rule(edit.tx, actor, version.rule_id).keeper, "reject this version")
+        rejected = _close(edit, actor, version, VersionStatus.REJECTED, note)
+        if version.origin == Origin.HAND_EDIT:
+            turn_down(edit, version)
+        return rejected
+
+    return service.change(actor, work)
+
+
+def withdraw(service: Service, actor: Person, version_id: int) -> Version:
+    """Take back one's own proposal."""
+    require(actor, MEMBER, "withdraw a version")
+
+    def work(edit: Edit) -> Version:
+        version = get_version(edit.tx, actor, version_id)
+        if version.author_id != actor.id:
+            raise Forbidden("Only its author can withdraw a version. A maintainer can reject it.")
+        return _close(edit, actor, version, VersionStatus.WITHDRAWN, "")
+
+    return service.change(actor, work)
+
+
+def rollback(
+    service: Service, actor: Person, version_id: int, *, current: int | None = None
+) -> Version:
+    """Restore an earlier version's text as a new version. Given the current version, undo it.
+
+    `current` is the id of the version that the actor means to replace. The text was approved
+    once, so this takes effect without a second person.
+    """
+    if current is None:
+        with service.engine.connect() as tx:
+            current = get_rule(tx, actor, get_version(tx, actor, version_id).rule_id).version_id
+
+    def work(edit: Edit) -> Version:
+        named = get_version(edit.tx, actor, version_id)
+        rule = get_rule(edit.tx, actor, named.rule_id)
+        require(actor, rule.keeper, "roll this rule back")
+        if rule.version_id != current:
+            raise conflict("RULE_VERSION_CHANGED")
+        earlier = _to_restore(edit.tx, actor, named)
+        if earlier.text == rule.text:
+            raise Conflict("NOTHING_TO_CHANGE", "The rule has that text already.")
+        wording = Wording(earlier.text, f"Restores v{earlier.number}.", Origin.ROLLBACK)
+        new_id, number = add_version(edit, rule, wording)
+        make_current(edit, rule, new_id, number, wording.rationale)
+        return get_version(edit.tx, actor, new_id)
+
+    return service.change(actor, work)
+
+
+def _to_restore(tx: sa.Connection, actor: Person, named: Version) -> Version:
+    if named.status == VersionStatus.SUPERSEDED:
+        return named
+    if named.status != VersionStatus.APPROVED:
+        raise Conflict("NEVER_APPROVED", "Only a version that was once approved can be restored.")
+    if base := numbered(tx, actor, named.rule_id, named.base_number):
+        return base
+    raise Conflict("NOTHING_TO_CHANGE", "This is the rule's first version: none came before it.")
+
+
+def _close(
+    edit: Edit, actor: Person, version: Version, status: VersionStatus, note: str
+) -> Version:
+    if version.status != VersionStatus.PROPOSED:
+        raise conflict("VERSION_NOT_PROPOSED")
+    conclude(edit, version.rule_id, version.id, status, storable(note, "note"))
+    return get_version(edit.tx, actor, version.id)

@@ -1,0 +1,73 @@
+from typing import Annotated
+
+import typer
+
+from ifcurrent_apps.rules.delivery import syncing
+from ifcurrent_apps.rules.delivery.importing import import_rules
+from ifcurrent_apps.rules.delivery.syncing import Kept
+from ifcurrent_apps.rules.terminal import Repo, Terminal, count, say
+from ifcurrent_apps.rules.workspaces.repositories import register_repository
+from ifcurrent_apps.site.command import EXIT_BAD_INPUT, EXIT_CONFLICT
+
+
+def import_(
+    ctx: typer.Context,
+    repo: Repo,
+    project: Annotated[
+        str | None, typer.Option(metavar="NAME", help="To share rules with other repositories.")
+    ] = None,
+) -> None:
+    """Read a repository's rule files. Run it again at any time: it adds only what is new."""
+    at = Terminal.of(ctx)
+    if project is None:
+        repository = at.repository(repo, register=True)
+    else:
+        repository = register_repository(at.service, at.actor, repo, project=project)
+    imported = import_rules(at.service, at.actor, repository.id)
+    say(
+        f"{count(imported.rules, 'rule')} in {count(imported.files, 'file')}, {imported.added} new."
+    )
+    if imported.edited:
+        say(f"{count(imported.edited, 'rule')} changed by hand. See `ifcurrent-rules proposals`.")
+    for problem in imported.problems:
+        say(f"Warning: {problem}", err=True)
+    if imported.skipped:
+        raise typer.Exit(EXIT_BAD_INPUT)
+
+
+def sync(
+    ctx: typer.Context,
+    repo: Repo,
+    check: Annotated[bool, typer.Option("--check", help="Only report. Exit 1 if due.")] = False,
+    branch: Annotated[
+        str | None, typer.Option(metavar="NAME", help="Commit there, and leave the files alone.")
+    ] = None,
+) -> None:
+    """Write approved text into the rule files. A section edited by hand is never overwritten."""
+    at = Terminal.of(ctx)
+    synced = syncing.sync(at.service, at.actor, at.repository(repo).id, check=check, branch=branch)
+    for update in synced.updates:
+        say(update.diff().rstrip("\n") if check else f"Updated {update.path}.")
+    if synced.commit:
+        say(f"Committed {synced.commit[:7]} to {branch}. Push it to open a pull request.")
+    for kept in synced.kept:
+        say(_describe(kept))
+    for reason in synced.skipped.values():
+        say(f"Warning: {reason}", err=True)
+    if synced.skipped:
+        raise typer.Exit(EXIT_BAD_INPUT)
+    if synced.kept or (check and synced.updates):
+        raise typer.Exit(EXIT_CONFLICT)
+    if not synced.updates:
+        say("The files say what is approved.")
+
+
+def _describe(kept: Kept) -> str:
+    where = f"{kept.path}:{kept.line}" if kept.line else kept.path
+    what = f"{where}: {kept.key} was {'removed' if kept.removed else 'edited'} by hand"
+    if kept.version_id is None:
+        return f"{what}. Run `import` to offer that as a new version."
+    return (
+        f"{what}, and is left as it is. `approve {kept.version_id}` adopts the edit; "
+        f"after `reject {kept.version_id}`, sync puts the approved text back."
+    )

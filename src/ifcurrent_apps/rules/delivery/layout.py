@@ -1,0 +1,84 @@
+"""What we know of one repository's files: which rule stands where, and with what text."""
+
+import re
+from collections import defaultdict
+from dataclasses import dataclass
+
+import sqlalchemy as sa
+
+from ifcurrent_apps.rules.delivery.tables import placements
+from ifcurrent_apps.rules.files import RuleFiles, read_rule_files
+from ifcurrent_apps.rules.rulebook.rules import Rule, covering, matching
+from ifcurrent_apps.rules.rulebook.tables import rules, versions
+from ifcurrent_apps.rules.rulebook.versions import VersionStatus
+from ifcurrent_apps.rules.workspaces.repositories import Clone, read_clone
+
+
+@dataclass(frozen=True)
+class Placement:
+    id: int
+    rule_id: int
+    path: str
+    key: str
+    line: int
+    globs: list[str]
+    text: str
+    """As last read or written. Empty if the section is known to be absent."""
+    number: int
+
+
+@dataclass(frozen=True)
+class Layout:
+    clone: Clone
+    rules: dict[int, Rule]
+    """The rules that belong in this repository. A placement of any other is to be taken out."""
+    placements: dict[int, Placement]
+    due: dict[int, dict[int, str]]
+    """By rule and number, the approved texts that may be on their way here, as on a branch."""
+
+    def ours(self, placement: Placement) -> dict[str, int]:
+        """Each text that a section may have without anyone's editing it, and its version."""
+        due = sorted(self.due.get(placement.rule_id, {}).items())
+        later = {text: number for number, text in due if number >= placement.number}
+        return {placement.text: placement.number} | later
+
+    def read_files(self) -> RuleFiles:
+        known: dict[str, dict[str, list[str]]] = defaultdict(dict)
+        for placement in self.placements.values():
+            known[placement.path][placement.key] = list(filter(None, self.ours(placement)))
+        return read_rule_files(self.clone.open(), known)
+
+
+def read_layout(tx: sa.Connection, workspace_id: int, repository_id: int) -> Layout:
+    clone = read_clone(tx, workspace_id, repository_id)
+    belongs = covering(workspace_id, clone.project_id) & (
+        rules.c.repository_id.is_(None) | (rules.c.repository_id == repository_id)
+    )
+    here = placements.c.repository_id == repository_id
+    placed = tx.execute(
+        sa.select(*placements.c[*Placement.__annotations__]).where(here).order_by(placements.c.id)
+    ).all()
+    arrived = sa.select(sa.func.min(placements.c.number)).where(
+        here, placements.c.rule_id == rules.c.id
+    )
+    approved = (
+        sa.select(*versions.c["rule_id", "number", "text"])
+        .join_from(versions, rules)
+        .where(belongs, versions.c.status.in_([VersionStatus.APPROVED, VersionStatus.SUPERSEDED]))
+        .where(versions.c.number >= sa.func.coalesce(arrived.scalar_subquery(), 0))
+    )
+    due: dict[int, dict[int, str]] = {}
+    for rule_id, number, text in tx.execute(approved):
+        due.setdefault(rule_id, {})[number] = text
+    return Layout(
+        clone,
+        {rule.id: rule for rule in matching(tx, belongs, rules.c.current_number.is_not(None))},
+        {row.id: Placement(*row) for row in placed},
+        due,
+    )
+
+
+def block_key(rule: Rule) -> str:
+    """What a rule is called in the marked block. No heading gives a key with a dot in it."""
+    words = re.findall(r"\w+", rule.key.rpartition("#")[2].casefold())
+    return f"{'-'.join(words)[:60] or 'rule'}.{rule.id}"

@@ -1,0 +1,131 @@
+"""Writing approved text to a repository's files, and never over what a person wrote there."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+
+import ifcurrent
+from ifcurrent_apps.rules.codes import conflict
+from ifcurrent_apps.rules.delivery.hand_edits import offer_for
+from ifcurrent_apps.rules.delivery.importing import ImportRules, import_rules
+from ifcurrent_apps.rules.delivery.layout import Layout, block_key
+from ifcurrent_apps.rules.files import (
+    Delivery,
+    Result,
+    RuleFiles,
+    State,
+    Update,
+    block_files,
+    commit_plan,
+    plan_sync,
+    write_plan,
+)
+from ifcurrent_apps.rules.findings.findings import (
+    HAND_EDIT,
+    FindingStatus,
+    fingerprint,
+    list_findings,
+)
+from ifcurrent_apps.rules.service import Service
+from ifcurrent_apps.rules.workspaces.repositories import get_repository
+from ifcurrent_apps.rules.workspaces.roles import MAINTAINER, require
+from ifcurrent_apps.site.accounts import Person
+
+COMMIT_MESSAGE = "Update the agent rules to their approved versions"
+
+
+@dataclass(frozen=True)
+class Kept:
+    """A section that sync left alone, because somebody had edited or removed it."""
+
+    path: str
+    key: str
+    line: int | None
+    removed: bool
+    version_id: int | None
+    """The proposal that offers the edit, if an import has seen it."""
+
+
+@dataclass(frozen=True)
+class Synced:
+    updates: tuple[Update, ...]
+    """The files that were written or, for a check, that would be."""
+    kept: list[Kept]
+    skipped: Mapping[str, str]
+    commit: str | None
+
+
+def sync(
+    service: Service,
+    actor: Person,
+    repository_id: int,
+    *,
+    check: bool = False,
+    branch: str | None = None,
+) -> Synced:
+    """Write to the work tree, or commit to `branch`. With `check`, change nothing anywhere."""
+    with service.engine.connect() as tx:
+        repository = get_repository(tx, actor, repository_id).open()
+    if not check:
+        require(actor, MAINTAINER, "sync a repository")
+        import_rules(service, actor, repository_id)  # which offers the hand edits
+    try:
+        layout = service.store.pin(ImportRules(actor.tenant_id, actor.id, repository_id)).facts
+    except ifcurrent.Skip as skip:
+        raise conflict(skip.code) from None
+    files = layout.read_files()
+    readable = [each for each in _deliveries(layout, files) if each.path not in files.skipped]
+    plan, commit = plan_sync(repository, readable, branch), None
+    if plan.updates and not check:
+        if branch is None:
+            write_plan(repository, plan)
+            import_rules(service, actor, repository_id)  # which notes what has arrived
+        else:
+            commit = commit_plan(repository, plan, COMMIT_MESSAGE)
+        written = ", ".join(update.path for update in plan.updates)
+        detail = f"{layout.clone.name}: {written}" + (f" on {branch} ({commit})" if commit else "")
+        service.change(actor, lambda edit: edit.record("repository.synced", detail))
+    by_hand = [each for each in plan.results if each.state in (State.EDITED, State.MISSING)]
+    kept = list(_kept(service, actor, repository_id, by_hand))
+    return Synced(plan.updates, kept, files.skipped, commit)
+
+
+def _deliveries(layout: Layout, files: RuleFiles) -> Iterator[Delivery]:
+    keys: dict[int, dict[str, str]] = defaultdict(dict)
+    for placement in layout.placements.values():
+        rule = layout.rules.get(placement.rule_id)
+        keys[placement.rule_id][placement.path] = placement.key
+        yield Delivery(
+            placement.path,
+            placement.key,
+            text=rule.text or None if rule else None,
+            base=placement.text or None,
+            also=tuple(filter(None, layout.ours(placement))),
+        )
+    carriers = block_files(files.files)
+    for rule in layout.rules.values():
+        key = block_key(rule)
+        has_own_section = any(each != key for each in keys[rule.id].values())
+        if rule.text and not has_own_section:
+            also = tuple(filter(None, layout.due[rule.id].values()))
+            for path in carriers:
+                if path not in keys[rule.id]:
+                    yield Delivery(path, key, text=rule.text, base=None, also=also)
+
+
+def _kept(
+    service: Service, actor: Person, repository_id: int, results: list[Result]
+) -> Iterator[Kept]:
+    """Leave out an edit whose finding was dismissed: the team has agreed to live with it."""
+    with service.engine.connect() as tx:
+        statuses = FindingStatus.OPEN, FindingStatus.ACCEPTED, FindingStatus.DISMISSED
+        found = list_findings(tx, actor, statuses=statuses, repository_id=repository_id, limit=None)
+        known = {(each.subject, each.fingerprint): each for each in found}
+        for result in results:
+            path, key = result.delivery.path, result.delivery.key
+            finding = known.get(
+                (key, fingerprint(repository_id, HAND_EDIT, path, result.found or ""))
+            )
+            if finding is None or finding.status != FindingStatus.DISMISSED:
+                offered = offer_for(tx, finding) if finding else None
+                yield Kept(path, key, result.line, result.found is None, offered)

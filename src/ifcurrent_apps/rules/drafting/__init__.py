@@ -1,0 +1,1 @@
+"""From accepted findings to a proposed version."""

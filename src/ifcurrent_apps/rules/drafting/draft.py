@@ -1,0 +1,151 @@
+"""Drafting a version for accepted findings. If the rule moves on meanwhile, nothing is written."""
+
+from dataclasses import dataclass
+
+import sqlalchemy as sa
+
+import ifcurrent
+from ifcurrent_apps.rules.approval.automatic import request_review
+from ifcurrent_apps.rules.audit.log import Edit
+from ifcurrent_apps.rules.codes import conflict, explain
+from ifcurrent_apps.rules.drafting.writers import ask_model, follow_renames
+from ifcurrent_apps.rules.findings.findings import (
+    HAND_EDIT,
+    Finding,
+    FindingStatus,
+    get_finding,
+    matching,
+)
+from ifcurrent_apps.rules.findings.tables import findings
+from ifcurrent_apps.rules.models import fault
+from ifcurrent_apps.rules.rulebook.rules import read_rule
+from ifcurrent_apps.rules.rulebook.tables import versions
+from ifcurrent_apps.rules.rulebook.versions import Wording, add_version
+from ifcurrent_apps.rules.scope import WorkspaceTask
+from ifcurrent_apps.rules.service import Service
+from ifcurrent_apps.rules.workspaces.roles import MEMBER, require
+from ifcurrent_apps.site.accounts import Person
+from ifcurrent_apps.site.errors import Conflict, NotFound
+
+
+@dataclass(frozen=True)
+class Brief:
+    text: str
+    findings: dict[int, Finding]
+
+
+@dataclass(frozen=True)
+class DraftVersion(WorkspaceTask[Brief, Wording]):
+    """The base is an argument, set by the server, so that no retry can move it."""
+
+    finding_id: int
+    rule_id: int
+    base_id: int
+    by_model: bool = False
+    """Ask the model even where following a rename would do."""
+
+    recomputes = 0
+    stale_code = "FINDINGS_CHANGED"
+    safe_to_show = ("workspace_id", "finding_id", "rule_id", "base_id")
+
+    def read(self, tx: sa.Connection) -> Brief:
+        rule = read_rule(tx, self.workspace_id, self.rule_id)
+        if rule.version_id != self.base_id:
+            raise ifcurrent.Skip("RULE_VERSION_CHANGED")
+        accepted = matching(
+            tx,
+            findings.c.version_id == self.base_id,
+            findings.c.status == FindingStatus.ACCEPTED,
+            findings.c.kind != HAND_EDIT,
+        )
+        if self.finding_id not in accepted:
+            raise ifcurrent.Skip("FINDING_NOT_ACCEPTED")
+        return Brief(rule.text, accepted)
+
+    def compute(self, brief: Brief, attempt: ifcurrent.Attempt[Wording]) -> Wording:
+        mechanical = None if self.by_model else follow_renames(brief.text, brief.findings.values())
+        return mechanical or ask_model(attempt.deps, brief.text, brief.findings.values())
+
+    def apply(self, tx: sa.Connection, wording: Wording) -> int:
+        edit, rule = self.edit(tx), read_rule(tx, self.workspace_id, self.rule_id)
+        version_id, _ = add_version(edit, rule, wording, list(self.read(tx).findings.values()))
+        request_review(edit, version_id)
+        return version_id
+
+    def evidence_of(self, wording: Wording) -> dict[str, str | None]:
+        return {"stamp": wording.stamp, "origin": str(wording.origin), "model": wording.model}
+
+
+def prepare_draft(
+    service: Service, actor: Person, finding_id: int, *, by_model: bool = False
+) -> DraftVersion:
+    """Pin the finding's version in a task, or refuse at once what is sure to come to nothing."""
+    require(actor, MEMBER, "ask for a draft")
+    with service.engine.connect() as tx:
+        finding = get_finding(tx, actor, finding_id)
+        if finding.outdated:
+            raise conflict("FINDING_BASE_VERSION_STALE")
+        if finding.kind == HAND_EDIT:
+            raise Conflict("ALREADY_OFFERED", "A hand edit needs no draft: it is a proposal.")
+        task = DraftVersion(
+            actor.tenant_id, actor.id, finding_id, finding.rule_id, finding.version_id, by_model
+        )
+        try:
+            brief = task.read(tx)
+        except ifcurrent.Skip as skip:
+            raise conflict(skip.code) from None
+    if not service.models.drafter and (
+        by_model or not follow_renames(brief.text, brief.findings.values())
+    ):
+        raise fault("NO_MODEL")
+    return task
+
+
+def draft(
+    service: Service, actor: Person, finding_id: int, *, by_model: bool = False
+) -> ifcurrent.Decision:
+    """Draft now. If the decision is APPLIED, its `value` is the new version's id."""
+    return service.store.run(prepare_draft(service, actor, finding_id, by_model=by_model))
+
+
+def enqueue_draft(
+    service: Service, actor: Person, finding_id: int, *, by_model: bool = False
+) -> int:
+    """Leave the draft to a worker, and return the job's id for `drafting`."""
+    task = prepare_draft(service, actor, finding_id, by_model=by_model)
+
+    def enqueue(edit: Edit) -> int:
+        edit.record("draft.requested", rule_id=task.rule_id, finding_id=finding_id)
+        return ifcurrent.enqueue(edit.tx, task, key=f"finding {finding_id}")
+
+    return service.change(actor, enqueue)
+
+
+@dataclass(frozen=True)
+class Drafting:
+    """How a draft's job stands. The outcome is None until something has been decided."""
+
+    job_id: int
+    finding_id: int
+    outcome: ifcurrent.Outcome | None
+    code: str | None
+    explanation: str | None
+    changes: list[ifcurrent.Change]
+    version_id: int | None
+
+
+def drafting(service: Service, actor: Person, job_id: int) -> Drafting:
+    unknown = NotFound(f"There is no draft {job_id} in this workspace.")
+    try:
+        job = service.store.job(job_id)
+    except ifcurrent.JobError:
+        raise unknown from None
+    if job.task != DraftVersion.task_name or job.instance.workspace_id != actor.tenant_id:
+        raise unknown
+    finding_id, version_id = job.instance.finding_id, None
+    if job.decision and job.outcome is ifcurrent.Outcome.APPLIED:
+        made = sa.select(versions.c.id).filter_by(rule_id=job.instance.rule_id)
+        with service.engine.connect() as tx:
+            version_id = tx.scalar(made.filter_by(stamp=job.decision.evidence["stamp"]))
+    explanation = job.code and explain(job.code)
+    return Drafting(job.id, finding_id, job.outcome, job.code, explanation, job.changes, version_id)

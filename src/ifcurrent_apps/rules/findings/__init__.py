@@ -1,0 +1,1 @@
+"""Places where a rule no longer matches the code, and their triage."""

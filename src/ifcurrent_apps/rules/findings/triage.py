@@ -1,0 +1,137 @@
+"""What people do with findings: file them, accept them, dismiss them."""
+
+from dataclasses import dataclass, replace
+
+from ifcurrent_apps.rules.audit.log import Edit
+from ifcurrent_apps.rules.codes import conflict
+from ifcurrent_apps.rules.columns import storable
+from ifcurrent_apps.rules.delivery.tables import placements
+from ifcurrent_apps.rules.drift import Evidence, quote
+from ifcurrent_apps.rules.findings.findings import (
+    REPORTED,
+    Claim,
+    FindingStatus,
+    Located,
+    add_finding,
+    fingerprint,
+    get_finding,
+    set_evidence,
+    set_status,
+)
+from ifcurrent_apps.rules.rulebook.rules import get_rule
+from ifcurrent_apps.rules.service import Service
+from ifcurrent_apps.rules.workspaces.repositories import get_repository
+from ifcurrent_apps.rules.workspaces.roles import MAINTAINER, MEMBER, require
+from ifcurrent_apps.site.accounts import Person
+from ifcurrent_apps.site.errors import Conflict, Invalid
+
+SUBJECT_LENGTH = 80
+
+
+@dataclass(frozen=True)
+class Citation:
+    """Where to look. What stands there is read from git, and never taken from the person."""
+
+    path: str
+    first_line: int
+    last_line: int
+    commit: str = "HEAD"
+
+
+def accept(service: Service, actor: Person, finding_id: int) -> Located:
+    return _triage(service, actor, finding_id, FindingStatus.ACCEPTED, "")
+
+
+def dismiss(service: Service, actor: Person, finding_id: int, *, note: str = "") -> Located:
+    """No scan raises a dismissed finding again, on this version or a later one."""
+    return _triage(service, actor, finding_id, FindingStatus.DISMISSED, storable(note, "note"))
+
+
+def file_finding(
+    service: Service,
+    actor: Person,
+    rule_id: int,
+    message: str,
+    *,
+    repository_id: int | None = None,
+    citation: Citation | None = None,
+    version_id: int | None = None,
+) -> Located:
+    """Report that a rule is out of date. `version_id` is the version that the person read."""
+    require(actor, MEMBER, "file a finding")
+    if not (message := storable(message, "message").strip()):
+        raise Invalid("Say what is wrong with the rule.", field="message")
+    with service.engine.connect() as tx:
+        home = get_rule(tx, actor, rule_id).repository_id
+        repository_id = repository_id or home
+        if repository_id is not None:
+            get_repository(tx, actor, repository_id)
+    claim = Claim(
+        repository_id=repository_id,
+        kind=REPORTED,
+        subject=message.splitlines()[0][:SUBJECT_LENGTH],
+        message=message,
+        evidence=_look_up(service, actor, repository_id, citation) if citation else (),
+        author_id=actor.id,
+        fingerprint=fingerprint(repository_id, REPORTED, message),
+    )
+
+    def file(edit: Edit) -> Located:
+        rule = get_rule(edit.tx, actor, rule_id)
+        if rule.version_id is None:
+            raise Conflict("NEVER_APPROVED", "This rule has no approved version yet.")
+        if version_id not in (None, rule.version_id):
+            raise conflict("RULE_VERSION_CHANGED")
+        placed = placements.select().filter_by(rule_id=rule_id, repository_id=repository_id)
+        path = edit.tx.scalar(placed.with_only_columns(placements.c.path))
+        if (finding := add_finding(edit, rule, replace(claim, file=path))) is None:
+            raise Conflict("ALREADY_REPORTED", "The same was reported for this rule before.")
+        return get_finding(edit.tx, actor, finding.id)
+
+    return service.change(actor, file)
+
+
+def replace_evidence(
+    service: Service, actor: Person, finding_id: int, citation: Citation
+) -> Located:
+    require(actor, MAINTAINER, "replace evidence")
+    with service.engine.connect() as tx:
+        repository_id = get_finding(tx, actor, finding_id).repository_id
+    evidence = _look_up(service, actor, repository_id, citation)
+
+    def work(edit: Edit) -> Located:
+        finding = _unresolved(get_finding(edit.tx, actor, finding_id))
+        set_evidence(edit, finding, replace(finding, evidence=evidence))
+        return get_finding(edit.tx, actor, finding_id)
+
+    return service.change(actor, work)
+
+
+def _triage(
+    service: Service, actor: Person, finding_id: int, status: FindingStatus, note: str
+) -> Located:
+    require(actor, MAINTAINER, "accept or dismiss a finding")
+
+    def work(edit: Edit) -> Located:
+        finding = _unresolved(get_finding(edit.tx, actor, finding_id))
+        if finding.status != status:
+            set_status(edit, finding, status, note)
+        return replace(finding, status=status)
+
+    return service.change(actor, work)
+
+
+def _unresolved(finding: Located) -> Located:
+    if finding.status == FindingStatus.RESOLVED:
+        raise Conflict("FINDING_RESOLVED", "This finding is resolved already.")
+    return finding
+
+
+def _look_up(
+    service: Service, actor: Person, repository_id: int | None, where: Citation
+) -> tuple[Evidence]:
+    if repository_id is None:
+        raise Invalid("Say which repository the evidence is in.", field="repository")
+    with service.engine.connect() as tx:
+        clone = get_repository(tx, actor, repository_id)
+    return (quote(clone.open(), where.commit, where.path, where.first_line, where.last_line),)

@@ -1,0 +1,1 @@
+"""Rules and their numbered versions."""

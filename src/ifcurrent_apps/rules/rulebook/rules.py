@@ -1,0 +1,137 @@
+"""Rules, each read together with its current text."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+
+import sqlalchemy as sa
+
+import ifcurrent
+from ifcurrent_apps.rules.audit.log import Edit
+from ifcurrent_apps.rules.files import MAX_RULES
+from ifcurrent_apps.rules.rulebook.tables import is_current, rules, versions
+from ifcurrent_apps.rules.workspaces.roles import ADMIN, MAINTAINER
+from ifcurrent_apps.site.accounts import Person
+from ifcurrent_apps.site.errors import Invalid, NotFound
+
+is_live = rules.c.deleted_at.is_(None)
+
+
+class Enforcement(StrEnum):
+    LOCKED = "locked"
+    DEFAULT = "default"
+    ADVISORY = "advisory"
+
+
+@dataclass(frozen=True)
+class Rule:
+    """The version counter is left out, so that somebody's proposal makes no premise stale."""
+
+    id: int
+    workspace_id: int
+    project_id: int | None
+    """None for a rule of the whole workspace."""
+    repository_id: int | None
+    """Where it was imported from. Any other rule goes to every repository that it covers."""
+    key: str
+    enforcement: str
+    globs: list[str]
+    version_id: int | None
+    """The current version, as are `number` and `text`. None until one is approved."""
+    number: int | None
+    text: str
+
+    @property
+    def keeper(self) -> str:
+        """The weakest role that may approve its versions or change it."""
+        guarded = self.project_id is None or self.enforcement == Enforcement.LOCKED
+        return ADMIN if guarded else MAINTAINER
+
+
+_RULES = (
+    sa.select(
+        *rules.c["id", "workspace_id", "project_id", "repository_id", "key", "enforcement"],
+        rules.c.globs,
+        versions.c.id.label("version_id"),
+        versions.c.number,
+        sa.func.coalesce(versions.c.text, "").label("text"),
+    )
+    .select_from(rules.outerjoin(versions, is_current))
+    .where(is_live)
+    .order_by(rules.c.id)
+)
+
+
+def matching(tx: sa.Connection, *conditions: sa.ColumnElement[bool]) -> list[Rule]:
+    return [Rule(**row) for row in tx.execute(_RULES.where(*conditions)).mappings()]
+
+
+def covering(workspace_id: int, project_id: int | None) -> sa.ColumnElement[bool]:
+    """The rules of a project, and those of its whole workspace."""
+    in_project = (rules.c.project_id == project_id) | rules.c.project_id.is_(None)
+    return (rules.c.workspace_id == workspace_id) & in_project
+
+
+def list_rules(tx: sa.Connection, actor: Person, *, project_id: int | None = None) -> list[Rule]:
+    if project_id is None:
+        return matching(tx, rules.c.workspace_id == actor.tenant_id)
+    return matching(tx, covering(actor.tenant_id, project_id))
+
+
+def get_rule(tx: sa.Connection, actor: Person, rule_id: int) -> Rule:
+    if found := matching(tx, rules.c.id == rule_id, rules.c.workspace_id == actor.tenant_id):
+        return found[0]
+    raise NotFound(f"There is no rule {rule_id} in this workspace.")
+
+
+def read_rule(tx: sa.Connection, workspace_id: int, rule_id: int) -> Rule:
+    """For a task's `read`: the rule, or the reason why there is nothing left to do."""
+    found = matching(tx, rules.c.id == rule_id)
+    if not found:
+        raise ifcurrent.Skip("RULE_DELETED")
+    if found[0].workspace_id != workspace_id:
+        raise ifcurrent.Skip("RULE_WORKSPACE_CHANGED")
+    return found[0]
+
+
+def add_rule(
+    edit: Edit,
+    key: str,
+    project_id: int | None,
+    globs: list[str],
+    *,
+    enforcement: str = Enforcement.DEFAULT,
+    repository_id: int | None = None,
+) -> Rule:
+    """Insert a rule that has no version yet. The caller has made sure that there is room."""
+    columns = {
+        "workspace_id": edit.workspace_id,
+        "project_id": project_id,
+        "repository_id": repository_id,
+        "key": key,
+        "enforcement": enforcement,
+        "globs": globs,
+    }
+    inserted = edit.tx.execute(rules.insert().returning(rules.c.id), columns | {"last_number": 0})
+    rule_id = inserted.scalar_one()
+    return Rule(
+        rule_id,
+        edit.workspace_id,
+        project_id,
+        repository_id,
+        key,
+        enforcement,
+        globs,
+        None,
+        None,
+        "",
+    )
+
+
+def require_room(tx: sa.Connection, workspace_id: int, project_id: int | None, more: int) -> None:
+    here = rules.c.workspace_id == workspace_id, rules.c.project_id == project_id
+    total = more + tx.execute(sa.select(sa.func.count()).where(is_live, *here)).scalar_one()
+    if more and total > MAX_RULES:
+        raise Invalid(
+            f"That would make {total:,} rules, and a project holds at most {MAX_RULES:,}. "
+            "Use fewer headings, or more projects."
+        )

@@ -1,0 +1,1 @@
+"""Holding the current rules against a repository, to raise and resolve findings."""

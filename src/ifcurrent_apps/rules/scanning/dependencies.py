@@ -1,0 +1,83 @@
+"""Asking a model whether a rule still holds after a dependency that it names has changed."""
+
+from dataclasses import dataclass
+
+import sqlalchemy as sa
+
+import ifcurrent
+from ifcurrent_apps.rules.columns import NOTE_LENGTH, storable
+from ifcurrent_apps.rules.drift import DependencyChange
+from ifcurrent_apps.rules.findings.findings import (
+    DEPENDENCY_CHANGE,
+    Claim,
+    add_finding,
+    fingerprint,
+)
+from ifcurrent_apps.rules.models import Models, fault
+from ifcurrent_apps.rules.rulebook.rules import read_rule
+from ifcurrent_apps.rules.scope import WorkspaceTask
+from ifcurrent_apps.rules.workspaces.repositories import read_clone
+from ifcurrent_apps.site.errors import Invalid
+
+INSTRUCTIONS = (
+    "A repository has changed one of its dependencies, and a rule for its coding agents mentions "
+    "that dependency. Decide whether an agent that follows the rule would now do something wrong. "
+    "Most changes leave a rule true. Give your reason in a sentence, then the answer."
+)
+
+
+@dataclass
+class Assessment:
+    """Whether the change has made the rule wrong, and why."""
+
+    reason: str
+    outdated: bool
+
+
+@dataclass(frozen=True)
+class JudgeDependency(WorkspaceTask[dict[str, str], Claim | None]):
+    """If the rule is revised meanwhile, the question is asked again of its new text."""
+
+    repository_id: int
+    rule_id: int
+    file: str
+    change: DependencyChange
+
+    safe_to_show = ("workspace_id", "repository_id", "rule_id")
+
+    def read(self, tx: sa.Connection) -> dict[str, str]:
+        read_clone(tx, self.workspace_id, self.repository_id)
+        return {"rule": read_rule(tx, self.workspace_id, self.rule_id).text}
+
+    def compute(
+        self, facts: dict[str, str], attempt: ifcurrent.Attempt[Claim | None]
+    ) -> Claim | None:
+        models: Models = attempt.deps
+        change = self.change
+        data = {"dependency": change.name, "before": change.before, "after": change.after}
+        answer = models.ask(models.judge, INSTRUCTIONS, {**facts, **data}, Assessment)
+        if not answer.outdated:
+            return None
+        try:
+            reason = storable(answer.reason[:NOTE_LENGTH], "reason")
+        except Invalid as unfit:
+            raise fault("MODEL_OUTPUT_INVALID", str(unfit)) from None
+        before, after = change.before or "none", change.after or "none"
+        above, named, _ = facts["rule"].casefold().partition(change.name.casefold())
+        return Claim(
+            repository_id=self.repository_id,
+            kind=DEPENDENCY_CHANGE,
+            subject=change.name,
+            message=f"{change.name} went from {before} to {after}. {reason}",
+            file=self.file,
+            offset=above.count("\n") if named else 0,
+            evidence=change.evidence,
+            model=models.judge,
+            fingerprint=fingerprint(
+                self.repository_id, DEPENDENCY_CHANGE, change.name, change.after
+            ),
+        )
+
+    def apply(self, tx: sa.Connection, claim: Claim | None) -> None:
+        if claim:
+            add_finding(self.edit(tx), read_rule(tx, self.workspace_id, self.rule_id), claim)

@@ -1,0 +1,96 @@
+"""What every command needs: the service, who is acting, and safe ways to print."""
+
+import getpass
+import json
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Self
+
+import msgspec
+import typer
+
+from ifcurrent_apps.rules.models import Models
+from ifcurrent_apps.rules.opening import open_service
+from ifcurrent_apps.rules.repository import Repository
+from ifcurrent_apps.rules.service import Service
+from ifcurrent_apps.rules.workspaces.repositories import (
+    Registered,
+    register_repository,
+    repository_at,
+)
+from ifcurrent_apps.rules.workspaces.setup import local_person
+from ifcurrent_apps.site.accounts import Person
+from ifcurrent_apps.site.database import make_engine
+from ifcurrent_apps.site.errors import NotFound
+
+EXIT_MODEL = 4
+MAX_ID = 2**31 - 1
+MODEL_VARIABLE = "IFCURRENT_RULES_MODEL"
+
+FindingId = Annotated[int, typer.Argument(metavar="FINDING", min=1, max=MAX_ID)]
+RuleId = Annotated[int, typer.Argument(metavar="RULE", min=1, max=MAX_ID)]
+VersionId = Annotated[int, typer.Argument(metavar="VERSION", min=1, max=MAX_ID)]
+Repo = Annotated[Path, typer.Argument(metavar="REPO", help="A git clone, or a folder in it.")]
+AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+Note = Annotated[str, typer.Option(metavar="TEXT", help="Why, for the audit log.")]
+Model = Annotated[
+    str | None,
+    typer.Option(metavar="NAME", envvar=MODEL_VARIABLE, help="Such as openai:gpt-5."),
+]
+Judge = Annotated[
+    str | None,
+    typer.Option(metavar="NAME", envvar="IFCURRENT_RULES_JUDGE", help="If it is not --model."),
+]
+Timeout = Annotated[float, typer.Option("--model-timeout", metavar="SECONDS", min=0.001, max=86400)]
+
+
+@dataclass(frozen=True)
+class Settings:
+    db: str
+    workspace: str | None
+    user: str | None
+
+
+@dataclass(frozen=True)
+class Terminal:
+    service: Service
+    actor: Person
+
+    @classmethod
+    def of(cls, ctx: typer.Context, models: Models | None = None) -> Self:
+        settings: Settings = ctx.obj
+        engine = make_engine(settings.db)
+        ctx.call_on_close(engine.dispose)
+        service = open_service(engine, models)
+        name = settings.user or _login()
+        return cls(service, local_person(engine, settings.workspace, name, enrol=not settings.user))
+
+    def repository(self, path: Path, *, register: bool = False) -> Registered:
+        root = Repository.open(path).root
+        with self.service.engine.connect() as tx:
+            if known := repository_at(tx, self.actor, root):
+                return known
+        if register:
+            return register_repository(self.service, self.actor, root)
+        raise NotFound(f"{root} is not in this database. Run `ifcurrent-rules import` on it first.")
+
+
+def say(text: str, *, err: bool = False) -> None:
+    """Print text from a repository or a model without letting it drive the terminal."""
+    plain = (c if c.isprintable() or c in "\n\t" else ascii(c)[1:-1] for c in text)
+    typer.echo("".join(plain), err=err)
+
+
+def say_json(value: object) -> None:
+    typer.echo(json.dumps(msgspec.to_builtins(value), indent=2))
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def _login() -> str:
+    try:
+        return getpass.getuser()
+    except (KeyError, OSError):  # a container's user often has no name
+        return "local"

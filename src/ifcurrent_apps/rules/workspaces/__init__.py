@@ -1,0 +1,1 @@
+"""Workspaces, their projects and repositories, and what each role may do."""

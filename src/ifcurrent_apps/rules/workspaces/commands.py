@@ -1,0 +1,64 @@
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from ifcurrent_apps.rules.terminal import Terminal, say
+from ifcurrent_apps.rules.workspaces.repositories import remove_repository, repository_at
+from ifcurrent_apps.rules.workspaces.roles import ADMIN, ROLES, require
+from ifcurrent_apps.rules.workspaces.setup import add_person, create_workspace
+from ifcurrent_apps.site import accounts, tokens
+from ifcurrent_apps.site.errors import NotFound
+
+user = typer.Typer(no_args_is_help=True, help="Add people and set their passwords.")
+workspace = typer.Typer(no_args_is_help=True, help="Make further workspaces.")
+
+
+def forget(ctx: typer.Context, repo: Annotated[Path, typer.Argument(metavar="REPO")]) -> None:
+    """Stop watching a repository, which may be gone already. Its files are left alone."""
+    at = Terminal.of(ctx)
+    with at.service.engine.connect() as tx:
+        known = repository_at(tx, at.actor, repo.resolve())
+    if known is None:
+        raise NotFound(f"No repository is registered at {repo.resolve()}.")
+    remove_repository(at.service, at.actor, known.id)
+    say(f"Forgot {known.name} and the rules imported from it.")
+
+
+@workspace.command("add")
+def add_workspace(ctx: typer.Context, name: str) -> None:
+    """Make a workspace, with you as its admin."""
+    at = Terminal.of(ctx)
+    say(f"Made {create_workspace(at.service, at.actor, name).tenant_name}.")
+
+
+@user.command("add")
+def add_user(
+    ctx: typer.Context,
+    name: str,
+    role: Annotated[str, typer.Option(metavar="|".join(ROLES))],
+    token: Annotated[bool, typer.Option("--token", help="Print an API token, alone.")] = False,
+) -> None:
+    """Add a person to the workspace."""
+    at = Terminal.of(ctx)
+    person = add_person(at.service, at.actor, name, role)
+    with at.service.engine.begin() as tx:
+        secret = tokens.issue(tx, person, "command line")[1] if token else None
+    say(secret or f"Added {person.name} as {role}. For signing in, run: user password NAME")
+
+
+@user.command()
+def password(ctx: typer.Context, name: str) -> None:
+    """Set a person's password, asking for it or reading one line of standard input."""
+    at = Terminal.of(ctx)
+    require(at.actor, ADMIN, "set a password")
+    with at.service.engine.connect() as tx:
+        person = accounts.person(tx, at.actor.tenant_id, name)
+    if sys.stdin.isatty():
+        secret = typer.prompt("Password", hide_input=True, confirmation_prompt=True)
+    else:
+        secret = sys.stdin.readline().rstrip("\r\n")
+    with at.service.engine.begin() as tx:
+        accounts.set_password(tx, person, secret)
+    say(f"Set the password of {person.name}.")

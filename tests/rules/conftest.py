@@ -1,0 +1,45 @@
+import threading
+
+import pytest
+
+from ifcurrent_apps.site.database import make_engine
+from tests.rules.histories import Project
+from tests.rules.model_server import MODEL, ModelServer
+from tests.rules.shop import Shop
+
+
+def _shop(url, tmp_path):
+    engine = make_engine(url)
+    yield Shop(engine, Project(tmp_path / "shop"))
+    engine.dispose()
+
+
+@pytest.fixture
+def shop(url, tmp_path):
+    """An imported repository: the test runs once on each database."""
+    yield from _shop(url, tmp_path)
+
+
+@pytest.fixture
+def small_shop(sqlite_url, tmp_path):
+    """The same on SQLite alone, for what no database can affect."""
+    yield from _shop(sqlite_url, tmp_path)
+
+
+@pytest.fixture
+def model_server(monkeypatch):
+    with ModelServer() as server:
+        threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
+        monkeypatch.setenv("OPENAI_BASE_URL", server.url)
+        monkeypatch.setenv("OPENAI_API_KEY", "unused")
+        monkeypatch.setenv("no_proxy", "127.0.0.1")
+        yield server
+        server.released.set()
+        server.shutdown()
+
+
+@pytest.fixture
+def model(shop, model_server):
+    """The server, as the shop's drafter and judge."""
+    shop.use(drafter=MODEL, judge=MODEL)
+    return model_server

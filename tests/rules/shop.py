@@ -1,0 +1,102 @@
+"""A workspace with one small repository, and short names for what tests do to it."""
+
+from dataclasses import replace
+
+import sqlalchemy as sa
+
+from ifcurrent.testing import drain
+from ifcurrent_apps.rules.approval.human import approve
+from ifcurrent_apps.rules.audit.log import entries
+from ifcurrent_apps.rules.columns import metadata
+from ifcurrent_apps.rules.delivery.importing import import_rules
+from ifcurrent_apps.rules.delivery.syncing import sync
+from ifcurrent_apps.rules.drafting.by_hand import propose, propose_rule
+from ifcurrent_apps.rules.findings.triage import accept
+from ifcurrent_apps.rules.opening import open_service
+from ifcurrent_apps.rules.rulebook.rules import list_rules
+from ifcurrent_apps.rules.rulebook.versions import list_versions
+from ifcurrent_apps.rules.scanning.scan import scan
+from ifcurrent_apps.rules.workspaces.repositories import register_repository
+from ifcurrent_apps.rules.workspaces.setup import add_person, local_person
+
+DATABASE = "## Database\n\nPut every query in `src/db.py`."
+RENAMED = DATABASE.replace("db.py", "queries.py")
+AGENTS = f"# Shop\n\nKeep functions short.\n\n{DATABASE}\n\n## Tests\n\nWrite one for each fix.\n"
+FILES = {"AGENTS.md": AGENTS, "src/db.py": "ORDERS = 1\n", "src/app.py": "import db\n"}
+
+
+class Shop:
+    def __init__(self, engine, project):
+        self.service = open_service(engine)
+        self.project = project
+        self.admin = local_person(engine, None, "admin", enrol=True)
+        project.commit(FILES)
+        self.repository = register_repository(self.service, self.admin, project.root)
+        self.import_()
+
+    def use(self, **models):
+        self.service = open_service(self.service.engine, replace(self.service.models, **models))
+
+    def do(self, function, *arguments, by=None, **options):
+        return function(self.service, by or self.admin, *arguments, **options)
+
+    def get(self, function, *arguments, by=None, **options):
+        with self.service.engine.connect() as tx:
+            return function(tx, by or self.admin, *arguments, **options)
+
+    def person(self, role, name=None):
+        return self.do(add_person, name or role, role)
+
+    def import_(self):
+        return self.do(import_rules, self.repository.id)
+
+    def scan(self):
+        return self.do(scan, self.repository.id).findings
+
+    def sync(self, **options):
+        return self.do(sync, self.repository.id, **options)
+
+    def work(self):
+        drain(self.service.store)
+
+    def text(self, path="AGENTS.md"):
+        return self.project.read(path).decode()
+
+    def rule(self, name="database"):
+        (rule,) = [rule for rule in self.get(list_rules) if rule.key.split("#")[-1] == name]
+        return rule
+
+    def proposals(self):
+        return self.get(list_versions, status="proposed")
+
+    def actions(self):
+        return [entry.action for entry in reversed(self.get(entries))]
+
+    def propose(self, text, name="database", **options):
+        rule = self.rule(name)
+        return self.do(propose, rule.id, text, base=rule.version_id, **options)
+
+    def revise(self, text=f"{DATABASE} Pass values as parameters.", name="database"):
+        return self.do(approve, self.propose(text, name).id)
+
+    def add_rule(self, key, text, project_id=None, **options):
+        version = self.do(propose_rule, key, text, project_id=project_id, **options)
+        return self.do(approve, version.id)
+
+    def renamed(self):
+        """Rename the file that a rule names, and return the accepted finding."""
+        self.project.move("src/db.py", "src/queries.py")
+        return self.do(accept, self.scan()[0].id)
+
+    def deleted(self):
+        """Delete it instead, which no draft can follow without a model."""
+        self.project.commit({"src/db.py": None})
+        return self.do(accept, self.scan()[0].id)
+
+    def contents(self):
+        """Every row of the service's own tables: versions, counters, links, audit and all."""
+        with self.service.engine.connect() as tx:
+            return {
+                name: tx.execute(sa.select(table).order_by(*table.primary_key)).all()
+                for name, table in metadata.tables.items()
+            }

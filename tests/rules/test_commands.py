@@ -1,0 +1,177 @@
+"""`ifcurrent-rules` as a person or a CI job meets it."""
+
+import json
+import subprocess
+import sys
+from pathlib import Path
+from typing import NamedTuple
+
+import pytest
+
+from ifcurrent_apps.rules.cli import main
+from tests.rules.histories import Project
+from tests.rules.model_server import MODEL
+from tests.rules.shop import AGENTS, DATABASE, FILES, RENAMED
+
+
+class Ran(NamedTuple):
+    status: int
+    out: str
+    err: str
+
+    @property
+    def json(self):
+        return json.loads(self.out)
+
+
+@pytest.fixture
+def project(tmp_path, monkeypatch):
+    project = Project(tmp_path / "shop")
+    project.commit(FILES | {".gitignore": "rules.db*\n"})
+    monkeypatch.chdir(project.root)
+    return project
+
+
+@pytest.fixture
+def run(monkeypatch, capsys):
+    for name in "DB", "MODEL", "JUDGE":
+        monkeypatch.delenv(f"IFCURRENT_RULES_{name}", raising=False)
+
+    def run(*arguments, status=0):
+        monkeypatch.setattr(sys, "argv", ["ifcurrent-rules", *map(str, arguments)])
+        with pytest.raises(SystemExit) as ended:
+            main()
+        ran = Ran(ended.value.code, *capsys.readouterr())
+        assert ran.status == status, ran
+        return ran
+
+    return run
+
+
+def test_the_first_minute_needs_no_account_server_or_model(project, run, url, monkeypatch):
+    monkeypatch.setenv("IFCURRENT_RULES_DB", url)
+    assert run("import", ".").out == "3 rules in 1 file, 3 new.\n"
+    assert run("scan", ".", "--json").json == []
+    project.move("src/db.py", "src/queries.py")
+
+    assert run("scan", ".", "--json", status=1).json == [
+        {"id": 1, "kind": "path", "file": "AGENTS.md", "line": 7, "subject": "src/db.py"}
+    ]
+    assert run("draft", 1, "--json", status=1).json["code"] == "FINDING_NOT_ACCEPTED"
+    run("accept", 1)
+    assert run("draft", 1, "--json").json == {"outcome": "APPLIED", "code": None, "version": 4}
+    assert "+Put every query in `src/queries.py`." in run("draft", 1).out
+    run("approve", 4)
+    assert "RULE_VERSION_CHANGED" in run("approve", 5, status=1).err
+    assert run("draft", 1, "--json", status=1).json["code"] == "FINDING_BASE_VERSION_STALE"
+
+    assert "src/queries.py" in run("sync", ".", "--check", status=1).out
+    run("sync", ".")
+    assert project.read("AGENTS.md").decode() == AGENTS.replace(DATABASE, RENAMED)
+    run("sync", ".", "--check")
+    run("scan", ".")
+    run("rollback", 2)
+    run("sync", ".")
+    assert project.read("AGENTS.md").decode() == AGENTS
+
+
+def test_scan_alone_is_enough_in_ci_and_writes_sarif(project, run, tmp_path):
+    project.commit({"src/db.py": None})
+    assert "AGENTS.md:7: " in run("scan", "src", "--sarif", tmp_path / "out", status=1).out
+    (result,) = json.loads((tmp_path / "out").read_text())["runs"][0]["results"]
+    assert result["locations"][0]["physicalLocation"]["region"] == {"startLine": 7}
+    run("dismiss", 1)
+    run("scan", ".")
+
+
+def test_a_models_fault_has_its_own_exit_status(project, run, model_server):
+    project.commit({"src/db.py": None})
+    run("scan", ".", status=1)
+    run("accept", 1)
+    assert "IFCURRENT_RULES_MODEL" in run("draft", 1, status=4).err
+    model_server.fail(429)
+    failed = run("draft", 1, "--model", MODEL, "--json", status=4)
+    assert failed.json == {"outcome": "FAILED", "code": "MODEL_RATE_LIMITED", "version": None}
+
+    model_server.answer(text="Clear \x1b[2J the screen.", rationale="Why.")
+    assert "Clear \\x1b[2J the screen." in run("draft", 1, "--model", MODEL).out
+
+
+def test_scan_waits_for_the_model_to_judge_a_dependency(project, run, model_server):
+    project.commit({"CLAUDE.md": "Use `httpx`.", "requirements.txt": "httpx==0.1\n"})
+    run("scan", ".")
+    project.commit({"requirements.txt": "httpx==0.2\n"})
+    model_server.answer(reason="It differs.", outdated=True)
+    (finding,) = run("scan", ".", "--model", MODEL, "--json", status=1).json
+    assert finding["subject"] == "httpx"
+
+
+def test_a_hand_edit_fails_sync_until_it_is_settled(project, run):
+    run("import", ".")
+    project.write({"AGENTS.md": AGENTS.replace("short", "small")})
+    assert "edited by hand" in run("sync", ".", "--check", status=1).out
+    assert "`approve 4` adopts" in run("sync", ".", status=1).out
+    run("approve", 4)
+    run("sync", ".", "--check")
+
+
+def test_a_team_can_work_from_the_command_line(project, run, model_server, tmp_path):
+    (text := tmp_path / "text.md").write_text("Commit no secrets.")
+    run("import", ".")
+    assert run("user", "add", "member", "--role", "member", "--token").out.startswith("ifc_")
+    run("--as", "member", "rule", "add", "secrets", text, "--project", "shop")
+    run("--as", "member", "approve", 4, status=2)
+    run("approve", 4)
+    assert "locked" in run("rule", "set", 4, "--enforcement", "locked").out
+    run("sync", ".", "--branch", "rules")
+    assert "Commit no secrets." in project.git("show", "rules:AGENTS.md")
+
+    assert run("mode", "auto").out == "auto\n"
+    run("--as", "member", "report", ".", 2, "It is in app.py.", "--see", "src/app.py:1")
+    run("accept", 1)
+    text.write_text(DATABASE.replace("db.py", "app.py"))
+    assert "pending" in run("--as", "member", "propose", 2, text, "--resolves", 1).out
+    assert [each["id"] for each in run("proposals", "--json").json] == [5]
+    model_server.answer(explanation="Right.", score=1)
+    run("work", "--until-idle", "--rescan", 0, "--judge", MODEL)
+    assert "Automatic review: approved." in run("show", 5).out
+    assert run("rule", "history", 2).out.count("\n") == 2
+    assert "(service)  version.approved" in run("audit").out
+
+    run("workspace", "add", "Other")
+    run("rule", "move", 4, "--to", "other")
+    run("rule", "delete", 3)
+    assert len(run("rule", "list", "--json").json) == 2
+    assert "secrets" in run("--workspace", "Other", "rule", "list").out
+    run("forget", ".")
+    assert run("rule", "list").out == ""
+
+
+def test_bad_input_gets_one_line_that_names_the_cause(project, run, tmp_path):
+    (tmp_path / "plain").mkdir()
+    Project(tmp_path / "bare").commit({"a.py": ""})
+    (tmp_path / "binary").write_bytes(b"\xff")
+    for arguments, cause in [
+        (["import", tmp_path / "plain"], "not a git repository"),
+        (["import", tmp_path / "bare"], "no rule files"),
+        (["sync", "."], "import"),
+        (["accept", 7], "no finding 7"),
+        (["approve", 7], "no version 7"),
+        (["rule", "add", "key", tmp_path / "binary"], "not UTF-8"),
+        (["--as", "nobody", "audit"], "nobody called"),
+        (["--workspace", "nowhere", "audit"], "no workspace"),
+        (["scan", ".", "--sarif", tmp_path / "plain"], "cannot be written"),
+        (["report", ".", 1, "Wrong.", "--see", "a.py"], "path and its lines"),
+    ]:
+        (line,) = run(*arguments, status=2).err.splitlines()
+        assert cause in line
+    assert "bare" not in run("audit").out
+
+
+def test_the_installed_demo_tells_its_story_and_leaves_nothing_behind(run, tmp_path):
+    command = [Path(sys.executable).with_name("ifcurrent-rules"), "demo"]
+    story = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=True).stdout
+    assert story.startswith("No model is used")
+    assert "STALE_REJECTED: RULE_VERSION_CHANGED" in story
+    assert "+Put every query in `src/queries.py`.\n+Pass values as parameters." in story
+    assert list(tmp_path.iterdir()) == []
