@@ -96,6 +96,16 @@ def test_a_changed_row_updates_its_appointment_unless_the_desk_changed_it_too(an
     }
 
 
+def test_a_file_that_reuses_an_id_cannot_overwrite_another_patients_visit(cli):
+    cli.load("appointments", VISITS)
+    other = VISITS.replace("Bo Berg", "Cy Cole")
+    assert "row 3, column 'id'" in cli.rejects("appointments", other)
+    assert cli.load("appointments", other, "--map", "id=")["actions"] == {
+        "unchanged": 2,
+        "added": 1,
+    }
+
+
 def test_the_same_visits_from_another_file_are_not_added_again(cli):
     cli.load("appointments", WITHOUT_IDS)
     assert cli.load("appointments", VISITS)["actions"] == {"unchanged": 3}

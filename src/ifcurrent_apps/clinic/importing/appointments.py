@@ -187,6 +187,12 @@ def _update(run: Run, entry: _Entry, stored: Stored[Any], columns: changes.Colum
     differing: Any = {k: v for k, v in given.items() if v is not None and v != getattr(stored, k)}
     if not differing:
         return Action.UNCHANGED
+    if "patient_id" in differing and stored.patient_id is not None:
+        raise entry.visit.row.error(
+            "id",
+            f"{entry.key!r} is the id of another patient's appointment. "
+            "If this file numbers its rows afresh, leave the ids out with --map id=.",
+        )
     if stored.version != stored.import_version:
         return Action.KEPT
     changes.change(
