@@ -108,6 +108,10 @@ def test_a_read_outside_the_scopes_is_an_error_unless_the_table_is_listed(world,
     for listed in (["settings"], frozenset([sa.Table("settings", sa.MetaData())])):
         Strays.unguarded = listed
         assert store.run(Strays()).outcome == "APPLIED"
+    Strays.unguarded = ()
+    with pytest.raises(TaskError, match="the table settings"):
+        store.run(Strays())
+    assert len(store.decisions()) == 2
 
 
 @on_postgres

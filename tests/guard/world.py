@@ -154,8 +154,10 @@ class SqlWorld:
 
     def make_engine(self, port=None, **options):
         url = self.url.set(drivername=f"{self.url.get_backend_name()}+{self.flavour.driver}")
-        create = create_async_engine if self.flavour.asynchronous else sa.create_engine
-        return create(url.set(port=port), **options)
+        url = url.set(port=port)
+        if self.flavour.asynchronous:
+            return create_async_engine(url, poolclass=sa.AsyncAdaptedQueuePool, **options)
+        return sa.create_engine(url, **options)
 
     def dispose(self, engine):
         self.drive(engine).dispose()

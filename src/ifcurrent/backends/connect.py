@@ -54,6 +54,8 @@ def _create_engine(address: str | sa.URL, asynchronous: bool) -> sa.Engine | Asy
     url = url.set(drivername=drivers.get(url.drivername, url.drivername))
     _require_supported(url.get_backend_name())
     options: dict[str, Any] = {}
+    if url.get_backend_name() == "postgresql":
+        options["pool_size"] = 12  # A worker's eight slots, its heartbeat and its ticks.
     if url.drivername == "postgresql+psycopg":
         # The address may be a transaction-mode pooler's, where prepared statements go astray.
         options["connect_args"] = {"prepare_threshold": None}

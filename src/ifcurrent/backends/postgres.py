@@ -34,6 +34,7 @@ _FAULTS = {
     "57P03": Fault.DISCONNECTED,  # cannot_connect_now
 }
 _IN_ERROR = 3  # libpq's PQTRANS_INERROR
+_FOLD_PAUSE = 0.1  # Seconds: in a burst of commits, a few fold for all.
 _GATE_CLOSED = "ifcurrent.gate_closed"
 
 _CLOCK = "SELECT date_part('epoch', statement_timestamp())"
@@ -103,6 +104,7 @@ _INSTALLED = sa.text("""
 class Postgres:
     def __init__(self, freeze_timeout: float) -> None:
         self._begin = _BEGIN.format(round(freeze_timeout * 1000))
+        self._fold_at = 0.0
 
     @contextmanager
     def begin(self, connection: sa.Connection, mode: Mode) -> Iterator[float | None]:
@@ -140,7 +142,9 @@ class Postgres:
             "spaces": [triggers.lock_space(key.scope.name) for key in keys],
             "keys": [key.text for key in keys],
         }
-        connection.execute(_FOLD_KEYS, wanted | {"limit": 10_000})  # While writers can still pass.
+        if time.monotonic() >= self._fold_at:  # Before the gate, while writers can still pass.
+            connection.execute(_FOLD_KEYS, wanted | {"limit": 10_000})
+            self._fold_at = time.monotonic() + _FOLD_PAUSE
         connection.execute(_GATE, wanted)
         connection.execution_options(**{_GATE_CLOSED: time.monotonic()})
 

@@ -5,6 +5,7 @@ import re
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from datetime import date, datetime
+from functools import cached_property
 from typing import Any, Literal, TypeAlias, overload
 from uuid import UUID
 
@@ -40,7 +41,7 @@ class Cover:
     columns: tuple[str, ...]
     kind: KeyKind | None
 
-    @property
+    @cached_property
     def name(self) -> str:
         """What its triggers are called. A changed definition gets a new name."""
         definition = repr((self.scope, self.schema, self.table, self.columns, self.kind))

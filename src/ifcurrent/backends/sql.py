@@ -60,6 +60,7 @@ class SqlBackend:
         self._one_connection = isinstance(handle.engine.pool, sa.StaticPool)
         self._ready = False
         self._verified: set[Cover] = set()
+        self._audited: set[object] = set()
         self._clock_offset = 0.0
 
     def now(self) -> float:
@@ -127,7 +128,11 @@ class SqlBackend:
                     now, self._ready = self.dialect.clock(connection), True
                 if now is not None and self.is_postgres:
                     self._clock_offset = now - time.time()
-                unit = SqlUnit(connection, self.now(), self.handle, self.dialect, self.runtime)
+                # A commit always audits its read. Snapshots only warn early, so once is enough.
+                audited = self._audited if mode is Mode.SNAPSHOT else set()
+                unit = SqlUnit(
+                    connection, self.now(), self.handle, self.dialect, self.runtime, audited
+                )
                 with closing(unit):
                     yield unit
                     unit.require_intact()

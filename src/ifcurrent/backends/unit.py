@@ -49,13 +49,16 @@ class SqlUnit:
         handle: Handle,
         dialect: Dialect,
         runtime: Runtime,
+        audited: set[object],
     ) -> None:
+        """`audited` remembers the reads that were found to be covered, and skips them."""
         self.connection = connection
         self.now = now
         self._transaction = connection.get_transaction() or connection.begin()
         self._handle = handle
         self._dialect = dialect
         self._runtime = runtime
+        self._audited = audited
         self._orm: LentSession | None = None
 
     def reserve(self, decision: Decision, keep_until: float) -> Decision | None:
@@ -80,12 +83,16 @@ class SqlUnit:
 
     def read(self, task: Work) -> Any:
         covers = covers_of(scope_keys(task.scopes())) if isinstance(task, Task) else []
+        audit = (type(task), *covers)
+        if audit in self._audited:
+            covers = []
         if covers:
             self.require_triggers(covers)
         with self._dialect.reading(self.connection, covers) as uncovered:
             facts = self._read(task)
         if uncovered:
             _require_unguarded(task, uncovered)
+        self._audited.add(audit)
         return facts
 
     def call(self, hook: Callable[..., Any], *arguments: Any) -> Any:
