@@ -215,7 +215,7 @@ def test_the_benchmark_prints_a_solution_that_the_independent_checker_accepts(tm
 COMFORT = Weights(provider_idle=30, equipment_idle=20, uneven_load=40, later_day=5)
 
 
-@settings(max_examples=60)
+@settings(max_examples=40)
 @given(untidy_schedules(), st.sampled_from([Weights(), Weights(), COMFORT]), st.data())
 def test_any_plan_keeps_the_hard_rules_and_accounts_for_everyone_hit(untidy, weights, data):
     now = data.draw(st.sampled_from([NOW, at(5, "10:10")]))

@@ -7,7 +7,7 @@ from sqlalchemy import Engine, delete, update
 
 import ifcurrent
 from ifcurrent import Change
-from ifcurrent.testing import after_read, inside_commit
+from ifcurrent.testing import after_read, drain, inside_commit
 from ifcurrent_apps.clinic.appointments import changes
 from ifcurrent_apps.clinic.appointments.states import Status
 from ifcurrent_apps.clinic.clinics.closures import add_closure
@@ -104,6 +104,17 @@ def test_a_plan_is_applied_with_its_audit_trail_and_evidence(practice):
     assert event.reason == "Re-planned: the provider is absent"
     assert practice.schedule().appointments[spared].version == 1
     assert list(decision.evidence.items())[-1] == ("score", 600)
+
+
+def test_a_plan_can_be_made_by_a_worker_and_wait_for_review(practice):
+    hit = practice.book(0, "09:00")
+    store = ifcurrent.Store(practice.engine, scopes=[clinic_scope, patient_scope], tasks=[Replan])
+    job_id = store.enqueue(practice.task, approvals=1)
+    drain(store)
+    assert store.job(job_id).result.cost == 600
+    assert practice.starts() == {hit: at(0, "09:00")}
+    store.approve(job_id, by="lee")
+    assert practice.starts() == {hit: at(1, "09:00")}
 
 
 def test_a_booking_of_the_wanted_slot_refuses_the_plan(practice):

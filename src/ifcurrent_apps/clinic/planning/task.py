@@ -1,7 +1,7 @@
 """Re-planning as a guarded task: a plan is applied only if the schedule is as it was."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
 from datetime import UTC, date, datetime
 from typing import ClassVar
 
@@ -70,6 +70,7 @@ class Replan(ifcurrent.Task[Schedule, Plan]):
             previous=attempt.previous,
             cancelled=attempt.cancelled,
             grace=GRACE_SECONDS,
+            progress=lambda best: attempt.report(**asdict(best)),
         )
 
     def apply(self, tx: Connection, plan: Plan) -> Plan:

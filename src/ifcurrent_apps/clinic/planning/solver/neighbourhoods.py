@@ -16,9 +16,9 @@ from ifcurrent_apps.clinic.planning.solver.board import (
 )
 from ifcurrent_apps.clinic.planning.solver.prices import Prices
 
-WIDE_SEATS, WIDE_EFFORT = 1200, 0.4
+WIDE_SEATS, WIDE_EFFORT = 1500, 0.5
 CHAIN_SEATS, CHAIN_EFFORT = 600, 0.1
-LUCK = 0.7  # how far chance may lift a seat in the ranking, as a log-normal spread
+LUCK = 1.1  # how far chance may lift a seat in the ranking, as a log-normal spread
 FEW, MANY = 6, 20  # seats for each visit of a chain
 
 

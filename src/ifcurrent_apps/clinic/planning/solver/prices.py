@@ -73,8 +73,10 @@ class Prices:
         if not costs:
             return
         hot = max(HOT * float(np.mean(costs)), COLD)
-        for done in range(1, ROUNDS + 1):
-            progress = min(max(done / ROUNDS, spent()), 1)
+        # Where not everyone fits, prices must climb all the way to the cost of going without.
+        rounds = ROUNDS * (3 if board.weights.unplaced in costs else 1)
+        for done in range(1, rounds + 1):
+            progress = min(max(done / rounds, spent()), 1)
             self._auction(temperature=hot * (COLD / hot) ** progress)
             rents = self.rents()
             dear = (visit for visit in rents if rents[visit] > board.least * 0.7)
