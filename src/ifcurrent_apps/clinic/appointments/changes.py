@@ -7,10 +7,11 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Any, TypedDict, Unpack
+from uuid import uuid4
 
-from sqlalchemy import Connection, insert, select, update
+from sqlalchemy import Connection, case, insert, literal, select, update
 
-from ifcurrent_apps.clinic import names, rows
+from ifcurrent_apps.clinic import names
 from ifcurrent_apps.clinic.appointments.states import NEXT, Status
 from ifcurrent_apps.clinic.appointments.tables import (
     LONGEST_APPOINTMENT,
@@ -75,16 +76,18 @@ def create_all(
     for columns in batch:
         check_length(Span(columns["starts_at"], columns["ends_at"]))
         _check_override(columns, reason)
-    statement = insert(appointments).returning(appointments.c.id, appointments.c.overbooked)
-    added = tx.execute(statement, [{**each, "clinic_id": clinic_id} for each in batch]).all()
-    stamp = {"version": 1, "at": at, "actor": by, "reason": names.clean(reason)}
-    override = {"overbooked": [False, True]}
-    events = [
-        {"appointment_id": row.id, "changes": override if row.overbooked else {}, **stamp}
-        for row in added
-    ]
-    rows.add_all(tx, appointment_events, events)
-    return [row.id for row in added]
+    new = [{"external_id": str(uuid4()), **each, "clinic_id": clinic_id} for each in batch]
+    tx.execute(insert(appointments), new)
+    # The database derives the events, which spares a large import a second statement a row.
+    a, e = appointments.c, appointment_events.c
+    override = literal({"overbooked": [False, True]}, e.changes.type)
+    events = select(
+        *(a.id, a.version, literal(at, e.at.type), literal(by)),
+        case((a.overbooked, override), else_=literal({}, e.changes.type)),
+        literal(names.clean(reason)),
+    ).where(a.clinic_id == clinic_id, a.external_id.in_([each["external_id"] for each in new]))
+    statement = insert(appointment_events).from_select(e.keys(), events)
+    return list(tx.scalars(statement.returning(e.appointment_id)))
 
 
 def change(

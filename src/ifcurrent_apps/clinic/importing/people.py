@@ -200,9 +200,12 @@ def meet_patients(
             statement = update(patients).filter_by(id=person.id)
             tx.execute(statement.values(external_id=person.external_id, **values))
     for batch in rows.batches(new.values()):
-        add = insert(patients).returning(*patients.c["id", "name", "external_id"])
-        for added in tx.execute(add, [_patient(tenant_id, person) for person in batch]):
-            new[added.name, added.external_id].id = added.id
+        tx.execute(insert(patients), [_patient(tenant_id, person) for person in batch])
+    # Reading the ids back is quicker, with psycopg, than a long INSERT with RETURNING.
+    folded = {names.fold(name) for name, _ in new}
+    for stored in rows.where_in(tx, query, patients.c.folded_name, folded):
+        if added := new.get((stored.name, stored.external_id)):
+            added.id = stored.id
     return [person.id if person else None for person in people], len(new)
 
 
