@@ -3,7 +3,7 @@
 import codecs
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 
 from ifcurrent_apps.rules.files import (
@@ -19,7 +19,9 @@ from ifcurrent_apps.rules.files.keys import keyed_sections
 from ifcurrent_apps.site.errors import Invalid
 from tests.rules.histories import Project
 
-seeded = settings(derandomize=True, database=None, deadline=None, max_examples=100)
+seeded = settings(
+    derandomize=True, database=None, deadline=None, max_examples=100, phases=[Phase.generate]
+)
 
 LINES = [
     *(

@@ -207,6 +207,14 @@ def test_a_rule_that_gained_subheadings_is_still_one_rule(project):
     assert project.read("AGENTS.md").decode() == RULES
 
 
+def test_new_text_does_not_run_into_an_underlined_heading_below_it(project):
+    project.write({"AGENTS.md": "First.\n\n---\nStyle\n---\nBe brief.\n"})
+
+    sync(project, imported(project, preamble="Changed."))
+
+    assert project.read("AGENTS.md") == b"Changed.\n\nStyle\n---\nBe brief.\n"
+
+
 def test_a_dropped_heading_is_put_back():
     assert fit_text("\r\nBe kind.\r\n", "# Style\nOld.") == "# Style\n\nBe kind."
     assert fit_text("Be kind.", "Style\n===\nOld.\n---") == "Style\n===\n\nBe kind."

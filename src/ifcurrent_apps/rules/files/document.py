@@ -173,6 +173,9 @@ def _replace(lines: list[str], section: Section, text: str) -> None:
     for line in reversed(lines[start:stop]):
         ends[line.rstrip("\r\n")].append(_line_end(line))
     new = "".join(line + (ends[line] or [usual]).pop() for line in text.split("\n"))
+    underlined_next = stop < len(lines) and lines[stop].lstrip()[:1] not in ("", "#", "<")
+    if underlined_next and text.rpartition("\n")[2] != section.text.rpartition("\n")[2]:
+        new += usual  # or our last paragraph would become part of that heading
     lines[start:stop] = [new, *[""] * (stop - start - 1)]
 
 

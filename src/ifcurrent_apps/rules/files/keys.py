@@ -73,12 +73,14 @@ def _by_first_section(texts: set[str]) -> dict[str, list[str]]:
 
 
 def _same_text(sections: Sequence[Section], known: Mapping[str, Sequence[str]]) -> _Matches:
-    """Identical twins are told apart by their order."""
+    """A text that only one rule has had goes first. Identical twins are told apart by order."""
+    claims = Counter(text for texts in known.values() for text in set(texts))
     waiting = defaultdict(list)
     for section in reversed(sections):
         waiting[section.text].append(section)
     for key in sorted(known, key=lambda key: (len(key), key)):
-        if twins := next((waiting[text] for text in known[key] if waiting[text]), None):
+        texts = sorted(known[key], key=claims.__getitem__)
+        if twins := next((waiting[text] for text in texts if waiting[text]), None):
             yield twins.pop(), key
 
 

@@ -124,9 +124,9 @@ def _plan_file(
 ) -> tuple[list[Result], Update | None]:
     opening = next((text for end, text in _OPENINGS.items() if path.endswith(end)), b"")
     document = parse(path, opening if before is None else before)
-    known = {key: _texts(rule) for key, rule in rules.items() if rule.base is not None}
     # A rule that was never delivered must not be mistaken for a section with the same heading.
-    sections = keyed_sections(document, {key: known.get(key, ()) for key in rules})
+    known = {key: [] if rule.base is None else _texts(rule) for key, rule in rules.items()}
+    sections = keyed_sections(document, known)
     found = {section.key: section for section in sections}
     results = [_compare(rule, found.get(key)) for key, rule in rules.items()]
     due = {r.delivery.key: r.delivery for r in results if r.state is State.OUTDATED}
@@ -137,7 +137,11 @@ def _plan_file(
         {found[key]: text for key, text in texts.items() if key in found},
         {key: text for key, text in texts.items() if key not in found and text},
     )
-    _prove(path, after, {section.key: section.text for section in sections} | texts)
+    kept = {section.key: section.text for section in sections} | texts
+    expected = {key: text for key, text in kept.items() if text}
+    _prove(path, after, expected, {key: [text] for key, text in expected.items()})
+    # Also as a caller would see it who crashed before recording the write.
+    _prove(path, after, {k: t for k, t in expected.items() if t in known.get(k, ())}, known)
     return results, Update(path, before, after)
 
 
@@ -167,14 +171,15 @@ def _fitted(rule: Delivery, section: Section | None) -> str | None:
         raise Invalid(f"{rule.path}, rule {rule.key}: {refusal}") from None
 
 
-def _prove(path: str, after: bytes, expected: Mapping[str, str | None]) -> None:
+def _prove(
+    path: str, after: bytes, expected: Mapping[str, str], known: Mapping[str, Sequence[str]]
+) -> None:
     """Read the result back, so that a text which bleeds into its neighbours is never written."""
     if len(after) > MAX_FILE_BYTES:
         raise Invalid(f"{path} would grow past the limit of 256 KiB. Shorten or move some rules.")
-    known: dict[str, Sequence[str]] = {key: [text] for key, text in expected.items() if text}
     found = {section.key: section.text for section in keyed_sections(parse(path, after), known)}
-    if lost := [key for key, (text,) in known.items() if found.get(key) != text]:
+    if lost := [key for key, text in expected.items() if found.get(key) != text]:
         raise Invalid(
             f"{path} was not written: the rule {lost[0]} would not read back as it should. Look "
-            "for an unclosed code fence or comment, or a heading with no blank line above it."
+            "for an unclosed code fence or comment, or for the same text in two rules."
         )
