@@ -31,6 +31,7 @@ PROGRAMS = {
     "chromium": Packages(debian="chromium", conda_forge=None),
     "initdb": Packages(debian="postgresql", conda_forge="postgresql"),
     "pgbouncer": Packages(debian="pgbouncer", conda_forge=None),
+    "promtool": Packages(debian="prometheus", conda_forge=None),
 }
 
 

@@ -147,7 +147,59 @@ def _ledger(op: "Operations") -> None:
     )
 
 
-STEPS: list[Callable[["Operations"], None]] = [_guard, _ledger]
+def _console(op: "Operations") -> None:
+    op.add_column("ifcurrent_decisions", sa.Column("gate_seconds", sa.Double))
+    stage = "CASE WHEN state = 'parked' THEN state ELSE outcome || ' ' || CAST(fence AS TEXT) END"
+    changed = f"coalesce(observed, '') != coalesce({stage}, '')"
+    for table, kind, order, unobserved in [
+        ("ifcurrent_decisions", sa.Boolean, "pinned_at", "observed IS NULL"),
+        ("ifcurrent_jobs", sa.Text, "enqueued_at", changed),
+        ("ifcurrent_job_events", sa.Boolean, "at", "observed IS NULL"),
+    ]:
+        op.add_column(table, sa.Column("observed", kind))
+        op.create_index(f"{table}_unobserved", table, [order], **only(unobserved))
+    op.create_table(
+        "ifcurrent_items",
+        sa.Column("id", sa.Text, primary_key=True),
+        sa.Column("scope", sa.Text, primary_key=True),
+        sa.Column("lane", sa.Text, nullable=False),
+        sa.Column("task", sa.Text, nullable=False),
+        sa.Column("at", sa.Double, nullable=False),
+        sa.Column("subject", sa.Text),
+        sa.Column("scopes", sa.Text),
+        sa.Column("settled_by", sa.Text),
+        sa.Index("ifcurrent_items_lane", "scope", "lane", "at", "id"),
+        sa.Index("ifcurrent_items_task", "scope", "lane", "task", "at", "id"),
+        sa.Index("ifcurrent_items_subject", "subject", "lane", "at", **only("subject IS NOT NULL")),
+    )
+    op.create_table(
+        "ifcurrent_tallies",
+        sa.Column("scope", sa.Text, primary_key=True),
+        sa.Column("hour", sa.Integer, primary_key=True, autoincrement=False),
+        sa.Column("task", sa.Text, primary_key=True),
+        sa.Column("name", sa.Text, primary_key=True),
+        sa.Column("label", sa.Text, primary_key=True),
+        sa.Column("scopes_digest", sa.Text, primary_key=True),
+        sa.Column("scopes", sa.Text, nullable=False),
+        sa.Column("amount", sa.Double, nullable=False),
+        sa.Index("ifcurrent_tallies_hour", "hour", **only("hour > 0")),
+    )
+    op.create_table(
+        "ifcurrent_audit",
+        sa.Column("id", SERIAL, primary_key=True),
+        sa.Column("at", sa.Double, nullable=False),
+        sa.Column("actor", sa.Text, nullable=False),
+        sa.Column("action", sa.Text, nullable=False),
+        sa.Column("item", sa.Text, nullable=False),
+        sa.Column("task", sa.Text, nullable=False),
+        sa.Column("outcome", sa.Text, nullable=False),
+        sa.Column("scopes", sa.Text, nullable=False),
+        sa.Index("ifcurrent_audit_item", "item"),
+        sqlite_autoincrement=True,
+    )
+
+
+STEPS: list[Callable[["Operations"], None]] = [_guard, _ledger, _console]
 READABLE_FROM = 1
 
 

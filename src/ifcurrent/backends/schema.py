@@ -14,6 +14,10 @@ def only(condition: str) -> dict[str, Any]:
     return {"postgresql_where": sa.text(condition), "sqlite_where": sa.text(condition)}
 
 
+# What the observer last saw of an entry is kept in `observed`, so a change needs no second write.
+ENTRY_STAGE = "CASE WHEN state = 'parked' THEN state ELSE outcome || ' ' || CAST(fence AS TEXT) END"
+ENTRY_UNOBSERVED = f"coalesce(observed, '') != coalesce({ENTRY_STAGE}, '')"
+
 schema_version = sa.Table(
     "ifcurrent_schema",
     metadata,
@@ -35,6 +39,9 @@ decisions = sa.Table(
     sa.Column("pinned_at", sa.Double, nullable=False),
     sa.Column("decided_at", sa.Double, nullable=False),
     sa.Column("keep_until", sa.Double, nullable=False),
+    sa.Column("gate_seconds", sa.Double),
+    sa.Column("observed", sa.Boolean),
+    sa.Index("ifcurrent_decisions_unobserved", "pinned_at", **only("observed IS NULL")),
     sa.Index("ifcurrent_decisions_newest", "decided_at"),
     sa.Index("ifcurrent_decisions_expiry", "keep_until"),
     sa.Index("ifcurrent_decisions_job", "job_id", **only("job_id IS NOT NULL")),
@@ -90,6 +97,8 @@ jobs = sa.Table(
     sa.Column("started_at", sa.Double),
     sa.Column("lease_until", sa.Double),
     sa.Column("finished_at", sa.Double),
+    sa.Column("observed", sa.Text),
+    sa.Index("ifcurrent_jobs_unobserved", "enqueued_at", **only(ENTRY_UNOBSERVED)),
     sa.Index("ifcurrent_jobs_due", "task", "due_at", "id", **only("state = 'waiting'")),
     sa.Index(
         "ifcurrent_jobs_active",
@@ -118,6 +127,8 @@ job_events = sa.Table(
     sa.Column("actor", sa.Text),
     sa.Column("code", sa.Text),
     sa.Column("error", sa.Text),
+    sa.Column("observed", sa.Boolean),
+    sa.Index("ifcurrent_job_events_unobserved", "at", **only("observed IS NULL")),
     sa.Index("ifcurrent_job_events_job", "job_id"),
     sqlite_autoincrement=True,
 )
@@ -143,4 +154,52 @@ ticks = sa.Table(
     sa.Column("failed_at", sa.Double),
     sa.Column("error", sa.Text),
     sa.Column("detail", sa.Text),
+)
+
+# The action queue: for each item a row under the scope "", and one under each of its scopes.
+items = sa.Table(
+    "ifcurrent_items",
+    metadata,
+    sa.Column("id", sa.Text, primary_key=True),
+    sa.Column("scope", sa.Text, primary_key=True),
+    sa.Column("lane", sa.Text, nullable=False),
+    sa.Column("task", sa.Text, nullable=False),
+    sa.Column("at", sa.Double, nullable=False),
+    sa.Column("subject", sa.Text),
+    sa.Column("scopes", sa.Text),
+    sa.Column("settled_by", sa.Text),
+    sa.Index("ifcurrent_items_lane", "scope", "lane", "at", "id"),
+    sa.Index("ifcurrent_items_task", "scope", "lane", "task", "at", "id"),
+    sa.Index("ifcurrent_items_subject", "subject", "lane", "at", **only("subject IS NOT NULL")),
+)
+
+# Counts for each hour since the epoch, and under hour 0 for all time.
+tallies = sa.Table(
+    "ifcurrent_tallies",
+    metadata,
+    sa.Column("scope", sa.Text, primary_key=True),
+    sa.Column("hour", sa.Integer, primary_key=True, autoincrement=False),
+    sa.Column("task", sa.Text, primary_key=True),
+    sa.Column("name", sa.Text, primary_key=True),
+    sa.Column("label", sa.Text, primary_key=True),
+    sa.Column("scopes_digest", sa.Text, primary_key=True),
+    sa.Column("scopes", sa.Text, nullable=False),
+    sa.Column("amount", sa.Double, nullable=False),
+    sa.Index("ifcurrent_tallies_hour", "hour", **only("hour > 0")),
+)
+
+# What operators did in the console.
+audit = sa.Table(
+    "ifcurrent_audit",
+    metadata,
+    sa.Column("id", SERIAL, primary_key=True),
+    sa.Column("at", sa.Double, nullable=False),
+    sa.Column("actor", sa.Text, nullable=False),
+    sa.Column("action", sa.Text, nullable=False),
+    sa.Column("item", sa.Text, nullable=False),
+    sa.Column("task", sa.Text, nullable=False),
+    sa.Column("outcome", sa.Text, nullable=False),
+    sa.Column("scopes", sa.Text, nullable=False),
+    sa.Index("ifcurrent_audit_item", "item"),
+    sqlite_autoincrement=True,
 )

@@ -1,0 +1,78 @@
+"""Taking an action: the recheck of the item, the action and its audit are one transaction."""
+
+from collections.abc import Callable, Iterator
+from itertools import islice
+from typing import Any
+
+import msgspec
+import sqlalchemy as sa
+from starlette.exceptions import HTTPException
+
+from ifcurrent.backends.schema import audit, jobs
+from ifcurrent.console import items
+from ifcurrent.console.items import Item, View
+from ifcurrent.guard.decision import Outcome
+from ifcurrent.jobs import actions
+from ifcurrent.observation import lanes, observer
+from ifcurrent.observation.audience import scopes_in
+
+
+def _dismiss(item: Item) -> None:
+    # Any row that an observer skipped or has not reached would later be listed afresh.
+    if not (item.listing and item.listing.at == item.at):
+        raise HTTPException(409, "The queue is still catching up with this item. Try again soon.")
+    lanes.move(item.view.unit, [item.id], lanes.Lane.DISMISSED)
+
+
+ACTIONS: dict[str, Callable[[Item], object]] = {
+    "recompute": lambda item: actions.recompute(
+        item.view.unit, int(item.id), item.view.operator.name, item.view.registry
+    ),
+    "retry": lambda item: actions.retry(item.view.unit, int(item.id), item.view.operator.name),
+    "cancel": lambda item: actions.cancel(item.view.unit, int(item.id), item.view.operator.name),
+    "dismiss": _dismiss,
+}
+
+
+def act(view: View, item_id: str, action: str) -> Item:
+    """Return the item as the action has left it."""
+    unit = view.unit
+    observer.take_turn(unit)
+    item = items.find(view, item_id)
+    if item.entry:
+        unit.connection.execute(sa.select(jobs.c.id).filter_by(id=item.entry.id).with_for_update())
+    observer.observe_batch(unit)  # So that a run which has just settled the item counts.
+    item = items.find(view, item.id)
+    if action not in item.actions:
+        raise HTTPException(409, _refusal(item, action))
+    ACTIONS[action](item)
+    record = {"at": unit.now, "actor": view.operator.name, "action": action, "item": item.id}
+    record |= {"task": item.task, "outcome": str(item.outcome)}
+    unit.connection.execute(
+        audit.insert(), record | {"scopes": msgspec.json.encode(item.scopes).decode()}
+    )
+    return items.find(view, item.id)
+
+
+def _refusal(item: Item, action: str) -> str:
+    if item.closed:
+        return f"This item was {item.closed} already, so nothing was done."
+    if item.outcome is Outcome.STALE_REJECTED and action == "retry":
+        return "A stale result is never retried: it was computed from data that has changed."
+    if item.audit and item.audit[-1].action == action:
+        return f"{item.audit[-1].actor} has asked for that already, so nothing more was done."
+    allowed = " or ".join(item.actions) or "no action"
+    return f"This item is {item.outcome or 'not decided yet'}. It allows {allowed}, not {action}."
+
+
+def activity(view: View, limit: int) -> list[sa.Row[Any]]:
+    """The latest actions on items that the operator may see."""
+
+    def newest_first() -> Iterator[sa.Row[Any]]:
+        query, before = sa.select(audit).order_by(audit.c.id.desc()).limit(500), 2**62
+        while rows := view.unit.connection.execute(query.where(audit.c.id < before)).all():
+            yield from rows
+            before = rows[-1].id
+
+    seen = (row for row in newest_first() if view.audience.sees(scopes_in(row.scopes)))
+    return list(islice(seen, limit))

@@ -1,0 +1,140 @@
+"""Prometheus metrics, all read from the database, so that every process reports the same.
+
+A label is a task's name, an outcome, a state or a channel: never a scope, a key or a code.
+"""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from itertools import accumulate
+from typing import Any
+
+from prometheus_client import generate_latest
+from prometheus_client.core import (
+    CounterMetricFamily,
+    GaugeMetricFamily,
+    HistogramMetricFamily,
+    Metric,
+)
+from prometheus_client.utils import floatToGoString
+
+from ifcurrent.console.filters import Filters
+from ifcurrent.console.health import Report
+from ifcurrent.console.items import View
+from ifcurrent.console.queue import COUNTED_UP_TO, NEEDING_A_PERSON, Queue
+from ifcurrent.console.vitals import ACTIVE, Vitals
+from ifcurrent.guard.decision import Outcome
+from ifcurrent.observation import tallies
+from ifcurrent.observation.tallies import ALL_TIME, BUCKETS, SUM, Tally
+
+CONTENT_TYPE = "text/plain; version=0.0.4; charset=utf-8"
+MAX_CHANNELS = 50
+
+_DECIDED = [Outcome.APPLIED, Outcome.STALE_REJECTED, Outcome.SKIPPED]
+_ENDED = [*_DECIDED, Outcome.FAILED, Outcome.CANCELLED, Outcome.MISSED]
+_BY_OUTCOME = {
+    Tally.DECISIONS: ("decisions", "Decisions on results, in the ledger or not.", _DECIDED),
+    Tally.ENTRIES: ("entries", "Jobs, proposals and messages that have ended.", _ENDED),
+}
+_COUNTERS = {
+    Tally.DISCARDED: ("discarded_compute_seconds", "Time spent on results that were stale."),
+    Tally.RETRIES: ("retries", "Attempts that failed and were scheduled again."),
+    Tally.SUPPRESSIONS: ("suppressions", "Messages that no longer needed sending."),
+    Tally.EXHAUSTIONS: ("exhaustions", "Entries that used up their attempts."),
+    Tally.RECOVERIES: ("recovered_leases", "Leases taken back from a silent worker."),
+}
+_HISTOGRAMS = {
+    Tally.GATE: ("gate_seconds", "Time an applied, scoped commit waited for and held its gate."),
+    Tally.ATTEMPTS: ("entry_attempts", "Attempts that an entry took to end."),
+    Tally.LATENCY: ("entry_latency_seconds", "From when the last attempt was due to its end."),
+}
+
+
+@dataclass
+class _Collected:
+    metrics: list[Metric]
+
+    def collect(self) -> Iterable[Metric]:
+        return self.metrics
+
+
+def exposition(metrics: Iterable[Metric]) -> bytes:
+    return generate_latest(_Collected(list(metrics)))
+
+
+def of_health(report: Report) -> Iterator[Metric]:
+    yield _gauge("up", "1 unless work cannot be done.", not report.down)
+    yield _gauge("degraded", "Reasons for which health is degraded.", len(report.degraded))
+
+
+def of_store(view: View, caught_up: bool) -> list[Metric]:
+    queue = Queue(view, Filters())
+    waiting = {(outcome.value,): queue.count(outcome) for outcome in NEEDING_A_PERSON}
+    return [
+        *_counts(view),
+        _gauge("counting_behind", "1 while the counters lag behind the record.", not caught_up),
+        _gauges("queue_items", f"Open items, up to {COUNTED_UP_TO}.", ["outcome"], waiting),
+        *_ledger(view.vitals),
+        *_upkeep(view.vitals),
+    ]
+
+
+def _counts(view: View) -> Iterator[Metric]:
+    totals = tallies.read(view.unit, view.audience, (ALL_TIME, ALL_TIME))
+    amounts = defaultdict(float, {key[1:]: amount for key, amount in totals.items()})
+    # A series that begins at zero lets `increase` see its first event.
+    tasks = sorted({task for task, _, _ in amounts} | set(view.registry))
+    for tally, (name, text, outcomes) in _BY_OUTCOME.items():
+        counter = CounterMetricFamily(f"ifcurrent_{name}", text, labels=["task", "outcome"])
+        for task in tasks:
+            for outcome in outcomes:
+                counter.add_metric([task, outcome.value], amounts[task, tally, outcome])
+        yield counter
+    for tally, (name, text) in _COUNTERS.items():
+        counter = CounterMetricFamily(f"ifcurrent_{name}", text, labels=["task"])
+        for task in tasks:
+            counter.add_metric([task], amounts[task, tally, ""])
+        yield counter
+    for tally, (name, text) in _HISTOGRAMS.items():
+        histogram = HistogramMetricFamily(f"ifcurrent_{name}", text, labels=["task"])
+        for task in tasks:
+            counts = accumulate(amounts[task, tally, str(bound)] for bound in BUCKETS[tally])
+            buckets = list(zip(map(floatToGoString, BUCKETS[tally]), counts, strict=True))
+            histogram.add_metric([task], buckets, amounts[task, tally, SUM])
+        yield histogram
+
+
+def _ledger(seen: Vitals) -> Iterator[Metric]:
+    pending = Counter({(state.value,): 0 for state in ACTIVE})
+    for group in seen.pending:
+        pending[group.state.value,] += group.entries
+    yield _gauges("pending_entries", "Entries that have not ended.", ["state"], pending)
+    yield _gauge(
+        "oldest_active_age_seconds", "How long the oldest due entry has waited.", seen.backlog_age
+    )
+    yield _gauge("breakers_open", "Channels whose breaker is open.", len(seen.open_breakers))
+    worst = sorted(seen.breakers.values(), key=lambda row: row.opened_at is None)[:MAX_CHANNELS]
+    states = {(row.channel,): row.opened_at is not None for row in worst}
+    yield _gauges("breaker_open", "1 if open, 0 if failing but closed.", ["channel"], states)
+
+
+def _upkeep(seen: Vitals) -> Iterator[Metric]:
+    yield _gauge("leader_up", "1 if a leader has reported lately.", not seen.leader_is_silent)
+    if seen.leader_silence is not None:
+        yield _gauge("leader_silence_seconds", "Since the leader reported.", seen.leader_silence)
+    tick = seen.retention
+    yield _gauge("retention_failed", "1 if retention failed last time.", bool(tick and tick.error))
+    if tick and tick.succeeded_at:
+        name = "retention_last_success_timestamp_seconds"
+        yield _gauge(name, "When retention last ran to its end.", tick.succeeded_at)
+
+
+def _gauge(name: str, text: str, value: float) -> Metric:
+    return _gauges(name, text, [], {(): value})
+
+
+def _gauges(name: str, text: str, labels: list[str], values: Mapping[Any, float]) -> Metric:
+    gauge = GaugeMetricFamily(f"ifcurrent_{name}", text, labels=labels)
+    for key, value in values.items():
+        gauge.add_metric(key, float(value))
+    return gauge
