@@ -108,6 +108,8 @@ def test_what_a_manifest_lost_or_contradicts_is_drift(moved_on, text, kind, subj
         "Lint with `ruff`, and never use `left-pad`.",
         "```py\nfor request in requests: pass\n```",
         "React 18, React 16.8+, since React 16, Vue 2 and Node 22.",
+        "```py\nrequests = []\nmoment.add(1)\n```",
+        "A `Moment` is ours, and so is `npm run black`.",
         "We moved from React 17 to React 18.",
         "Do the next 3 things. Next 2 are optional. Run vitest 3 times.",
     ],

@@ -39,7 +39,7 @@ _BUILT_IN = frozenset(
 
 _PACKAGE = re.compile(r"(?<![\w./@-])(?:@[\w.-]+/)?[A-Za-z0-9](?:[\w.-]*[A-Za-z0-9])?")
 _LOADED = re.compile(
-    r"""(?:^\s*(?:\$ )?|\b(?:import|from|require|install|add|npx|uvx|run|exec|-m)\b[ (]*['"]?)$"""
+    r"""\b(?:import|from|require|install|add|npx|uvx|exec|(?:uv|poetry|pdm) run)\b[ (]*['"]?$"""
 )
 _CHOSEN = re.compile(r"\b(?:use|uses|using|prefer|import|install) [*_]*$", re.IGNORECASE)
 _LEANED_ON = re.compile(r"\b(?:with|via|through|on|by|run|over|and|or) [*_]*$", re.IGNORECASE)
@@ -182,11 +182,21 @@ def packages(
         if fragment.kind == "prose":
             meant = _meant_in_prose(mention.text, before) or _CALLED_A_TOOL.match(text, end)
         else:
-            meant = _LOADED.search(fragment.text[: mention.offset - fragment.offset][-80:])
-            if text.startswith("/", end) and fragment.kind == "span":
-                meant = None  # `zod/mini` may as well be a folder
+            meant = _meant_in_code(fragment, mention)
         if meant:
             yield mention, package
+
+
+def _meant_in_code(fragment: Fragment, mention: Mention) -> bool:
+    """It is imported, installed or run. A plain word that opens a line may be a variable."""
+    start = mention.offset - fragment.offset
+    before = fragment.text[max(start - 80, 0) : start]
+    if _LOADED.search(before):
+        return True
+    if before.strip(" $") or fragment.text.startswith(("/", "_", " ="), start + len(mention.text)):
+        return False
+    word = mention.text.partition(".")[0]
+    return canonical(word) not in _EVERYDAY or (fragment.kind == "span" and word.islower())
 
 
 def _meant_in_prose(word: str, before: str) -> bool:
