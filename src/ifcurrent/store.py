@@ -231,6 +231,7 @@ class Store:
         Running work then has `grace` seconds to finish before it goes back to the queue. The
         work of a worker that falls silent passes to another after `lease` seconds.
         """
+        self._ledger.require_threads()
         Worker(self._ledger, concurrency, lease, stop).run(until_idle, grace)
 
     def prune(self) -> None:

@@ -114,8 +114,9 @@ class Awaiting:
     def compute(self, hook: Callable[..., Any], *arguments: Any) -> Any:
         if inspect.iscoroutinefunction(hook):
             return _await(hook(*arguments))
-        # Not asyncio's own executor, whose few threads would cap the worker's concurrency.
-        return self.resolve(_await(asyncio.wrap_future(in_thread(partial(hook, *arguments)))))
+        # Not asyncio's own executor, whose few threads would cap the worker's concurrency,
+        # nor its futures, which never finish if the hook raises StopIteration.
+        return self.resolve(join(self, in_thread(partial(hook, *arguments))))
 
     def spawner(self) -> Spawn:
         loop = asyncio.get_running_loop()

@@ -16,10 +16,14 @@ from ifcurrent.jobs.states import State, announce, finished, note
 from ifcurrent.jobs.sweep import DEADLINE_PASSED
 
 
-def by_id(job_id: object) -> sa.Select[Any]:
+def checked(job_id: object) -> int:
     if isinstance(job_id, bool) or not isinstance(job_id, int) or not 0 < job_id < 2**63:
         raise JobError("A job's id is the positive int that enqueue() or propose() returned.")
-    return sa.select(jobs).where(jobs.c.id == job_id)
+    return job_id
+
+
+def by_id(job_id: object) -> sa.Select[Any]:
+    return sa.select(jobs).where(jobs.c.id == checked(job_id))
 
 
 def unknown(job_id: int) -> JobError:

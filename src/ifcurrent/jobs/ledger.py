@@ -1,5 +1,6 @@
 """One store's view of the ledger: the classes it may load, and a transaction for each request."""
 
+import math
 import os
 import socket
 from collections.abc import Callable, Iterable, Mapping
@@ -38,6 +39,8 @@ class Ledger:
         tasks: Iterable[type[Work]],
         retention: Mapping[Outcome, timedelta],
     ) -> None:
+        if not all(isinstance(kept_for, timedelta) for kept_for in retention.values()):
+            raise SetupError("`retention` maps outcomes to timedeltas.")
         self.backend = backend
         self.registry = _registry(tasks)
         self.runner = Runner(guard, backend, self.registry)
@@ -54,6 +57,13 @@ class Ledger:
 
     def add(self, entry: dict[str, Any]) -> int:
         return self.write(lambda unit: submit.insert(unit.connection, entry), repeatable=False)
+
+    def require_threads(self) -> None:
+        if isinstance(self.backend.handle.engine.pool, sa.SingletonThreadPool):
+            raise SetupError(
+                "A worker uses threads, and each would get an in-memory database of its own. Use "
+                "a file, as in sqlite:///app.db."
+            )
 
     def add_tick(self, tick: Tick) -> None:
         if self.ticks.setdefault(tick.name, tick) is not tick:
@@ -82,7 +92,7 @@ class Ledger:
         if outcome is not None:
             query = query.where(jobs.c.outcome == Outcome(outcome).value)
         if before is not None:
-            query = query.where(jobs.c.id < before)
+            query = query.where(jobs.c.id < actions.checked(before))
         return self._load(query)
 
     def approve(self, job_id: int, by: str) -> job.Job:
@@ -122,6 +132,8 @@ def _registry(tasks: Iterable[type[Work]]) -> dict[str, type[Work]]:
     for kind in tasks:
         if not (isinstance(kind, type) and issubclass(kind, Task | Message)):
             raise SetupError("`tasks` takes the classes themselves, of Task or Message.")
+        if not all(isinstance(s, int | float) and 0 <= s < math.inf for s in kind.retry_delays):
+            raise SetupError(f"{kind.task_name}.retry_delays must list numbers of seconds.")
         if registry.setdefault(kind.task_name, kind) is not kind:
             raise SetupError(f"Two tasks are called {kind.task_name!r}. Set task_name on one.")
     return registry

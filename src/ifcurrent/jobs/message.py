@@ -1,5 +1,6 @@
 """Outbox messages, and how user code tells the worker what kind of fault it met."""
 
+import math
 from collections.abc import Awaitable, Sequence
 from typing import Any, Generic
 
@@ -37,7 +38,9 @@ class Retry(Coded):
     the message's channels failed; otherwise the last one is blamed.
     """
 
-    def __init__(self, code: str, *, after: float = 0.0, channel: str | None = None) -> None:
+    def __init__(self, code: str, *, after: float | None = 0.0, channel: str | None = None) -> None:
         super().__init__(code)
-        self.after = after
+        self.after = float(after or 0.0)
+        if math.isnan(self.after):
+            raise ValueError("`after` must be a number of seconds.")
         self.channel = channel

@@ -5,7 +5,9 @@ A value is accepted only if it comes back as it went in, by its annotation.
 
 import dataclasses
 import inspect
+import re
 import typing
+from collections.abc import Mapping
 from contextlib import suppress
 from datetime import date, datetime, time, timedelta
 from decimal import Decimal
@@ -16,6 +18,7 @@ from uuid import UUID
 import msgspec
 
 from ifcurrent.guard.canonical import Encoder, Unsupported
+from ifcurrent.guard.scalars import pack
 from ifcurrent.guard.task import Task, Work
 from ifcurrent.guard.ticket import arguments_of
 from ifcurrent.jobs.errors import PayloadError
@@ -24,6 +27,7 @@ W = TypeVar("W", bound=Work)
 
 MAX_ARGUMENTS = 2**20
 MAX_RESULT = 16 * 2**20
+MAX_PROGRESS = 4096
 
 _TAGGED = b'{"$tagged":'
 _COLLECTIONS = {kind.__name__: kind for kind in (list, tuple, set, frozenset)}
@@ -39,7 +43,10 @@ def dump_arguments(task: Work) -> str:
     if sum(map(len, fields.values())) > MAX_ARGUMENTS:
         largest = max(fields, key=lambda name: len(fields[name]))
         raise _too_large(f"{task.task_name}.{largest}, with the other arguments,", MAX_ARGUMENTS)
-    return msgspec.json.encode({name: msgspec.Raw(data) for name, data in fields.items()}).decode()
+    stored = msgspec.json.encode({name: msgspec.Raw(data) for name, data in fields.items()})
+    if hasattr(task, "__post_init__") or len(fields) < len(arguments):
+        _require_rebuilt(task, stored.decode())
+    return stored.decode()
 
 
 def load_arguments(kind: type[W], stored: str) -> W:
@@ -63,28 +70,72 @@ def load_result(kind: type[Work], stored: str) -> Any:
         raise _undecodable(f"result of {kind.task_name}") from error
 
 
+def dump_progress(progress: Mapping[str, Any]) -> msgspec.Raw:
+    try:
+        encoded = msgspec.json.encode(progress, enc_hook=float)  # Solvers report NumPy numbers.
+    except _FAULTS:
+        raise PayloadError("A progress report may hold only what JSON can.") from None
+    if len(encoded) > MAX_PROGRESS:
+        raise PayloadError(f"A progress report may be up to {MAX_PROGRESS} bytes of JSON.")
+    return msgspec.Raw(encoded)
+
+
+def _require_rebuilt(task: Work, stored: str) -> None:
+    """A worker calls the constructor again, which may want more than the fields or alter them."""
+    try:
+        rebuilt = arguments_of(load_arguments(type(task), stored))
+    except PayloadError:
+        raise PayloadError(
+            f"{task.task_name} cannot be stored: its constructor must accept its own fields."
+        ) from None
+    for name, value in arguments_of(task).items():
+        with suppress(Unsupported):
+            if Encoder().form(value) == Encoder().form(rebuilt[name]):
+                continue
+        raise PayloadError(
+            f"{task.task_name}.{name} cannot be stored: a worker that calls the constructor would "
+            "get another value. Make it an ordinary field, and leave it alone in __post_init__."
+        )
+
+
 def _dump(value: object, annotation: Any, where: str, limit: int) -> bytes:
     try:
-        form = Encoder().form(value)
-        data = msgspec.json.encode(value, enc_hook=_from_model)
-        if len(data) > limit:
-            raise _too_large(where, limit)
-        if not data.startswith(_TAGGED) and Encoder().form(_load(data, annotation)) == form:
-            return data
-        # Plain JSON cannot say that this was a tuple or a date, and no annotation does.
-        data = msgspec.json.encode({"$tagged": _tag(value)})
+        data = _faithful(value, annotation)
     except Unsupported as error:
         raise PayloadError(f"{error.describe(where)}, so it cannot be stored.") from None
-    except PayloadError:
-        raise
     except _FAULTS as error:
         raise PayloadError(
-            f"{where} cannot be stored: {_first_line(error)}. It must fit its annotation; give a "
+            f"{where} cannot be stored: {_reason(error)}. It must fit its annotation; give a "
             "result one with Task[Facts, Result] or on `compute`."
         ) from None
     if len(data) > limit:
         raise _too_large(where, limit)
     return data
+
+
+def _faithful(value: object, annotation: Any) -> bytes:
+    """Plain JSON if the annotation brings the value back from it, else JSON with type tags."""
+    form, plain, returned = Encoder().form(value), b"", None
+    try:
+        plain = msgspec.json.encode(value, enc_hook=_from_model)
+        returned = [] if plain.startswith(_TAGGED) else Encoder().form(_load(plain, annotation))
+    except msgspec.ValidationError as error:
+        if "got `null`" not in str(error):  # JSON's spelling of NaN and infinity.
+            raise
+        plain = b""
+    except TypeError:  # A tuple as a key, or a union that JSON cannot tell apart.
+        plain = b""
+    if plain and pack(returned) == pack(form):
+        return plain
+    try:
+        tagged = msgspec.json.encode({"$tagged": _tag(value)})
+    except TypeError:
+        if plain and returned == form:  # An int in a record's float field comes back as a float.
+            return plain
+        raise
+    if Encoder().form(_load(tagged, Any)) != form:
+        raise ValueError("it would come back changed")
+    return tagged
 
 
 def _load(data: bytes, annotation: Any) -> Any:
@@ -117,7 +168,7 @@ def _tag(value: Any) -> Any:
         return [kind.__name__, list(map(_tag, value))]
     if kind in _SCALARS.values():
         return [kind.__name__, value]
-    raise TypeError(f"the {kind.__name__} in it would come back as something else")
+    raise TypeError(f"JSON would not bring back the {kind.__name__} in it")
 
 
 def _untag(tagged: Any) -> Any:
@@ -162,8 +213,9 @@ def _hints(annotated: Any) -> dict[str, Any]:
     return {}
 
 
-def _first_line(error: Exception) -> str:
-    return str(error).partition("\n")[0]
+def _reason(error: Exception) -> str:
+    """Leave out the value that msgspec quotes, and pydantic's further lines."""
+    return re.sub(r"(?<= value) .*?(?= - at `|$)", "", str(error).partition("\n")[0])
 
 
 def _too_large(where: str, limit: int) -> PayloadError:

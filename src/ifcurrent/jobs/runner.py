@@ -8,8 +8,6 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
-import msgspec
-
 from ifcurrent.backends.dialect import Mode
 from ifcurrent.backends.sql import SqlBackend
 from ifcurrent.backends.unit import SqlUnit
@@ -28,7 +26,6 @@ from ifcurrent.jobs.sweep import DEADLINE_PASSED
 
 log = logging.getLogger("ifcurrent")
 
-MAX_PROGRESS = 4096
 LONGEST_DELAY = 7 * 86400.0
 
 _PERMANENT = (Permanent, TaskError, TicketError, PayloadError)
@@ -77,6 +74,8 @@ class _Run:
         except (Exception, SystemExit, asyncio.CancelledError) as error:
             if self.claim.lost:
                 raise LeaseLost from None
+            if isinstance(error, asyncio.CancelledError) and _caller_is_cancelled():
+                raise
             self._write(lambda unit, error=error: self._fault(unit, error))  # type: ignore[misc]
 
     # The run is the commit's rider: the entry ends in the transaction that decides it.
@@ -165,10 +164,7 @@ class _Run:
             raise LeaseLost
 
         def report(progress: Mapping[str, Any]) -> None:
-            encoded = msgspec.json.encode(progress)
-            if len(encoded) > MAX_PROGRESS:
-                raise PayloadError(f"A progress report may be up to {MAX_PROGRESS} bytes of JSON.")
-            claim.progress = msgspec.Raw(encoded)
+            claim.progress = payload.dump_progress(progress)
 
         return Attempt(
             number=claim.attempts + claim.rounds,
@@ -196,10 +192,8 @@ class _Run:
         note(unit, [claim.id], "fault", code=code, error=description)
         if self.channels and not permanent:
             self._blame(unit, getattr(error, "channel", None), code, asked)
-        # The frames, but not the exception's text, which may quote personal data.
-        where = "".join(traceback.format_tb(error.__traceback__, limit=-4)).rstrip()
-        outcome = values["outcome"]
-        log.warning("Job %d (%s) is %s: %s\n%s", claim.id, claim.task, outcome, description, where)
+        outcome, where = values["outcome"], _frames(error)
+        log.warning("Job %d (%s) is %s: %s%s", claim.id, claim.task, outcome, description, where)
 
     def _blame(self, unit: SqlUnit, named: object, code: str, after: float) -> None:
         index = self.channels.index(named) if named in self.channels else len(self.channels) - 1
@@ -225,3 +219,15 @@ def _code_of(error: BaseException) -> str:
         return error.code
     sqlstate = getattr(getattr(error, "orig", None), "sqlstate", None)
     return f"SQLSTATE_{sqlstate}" if sqlstate else type(error).__name__
+
+
+def _frames(error: BaseException) -> str:
+    """Say where it was raised, without the text or the source, which may quote personal data."""
+    frames = list(traceback.walk_tb(error.__traceback__))[-4:]
+    return "".join(f"\n  {f.f_code.co_filename}:{line} in {f.f_code.co_name}" for f, line in frames)
+
+
+def _caller_is_cancelled() -> bool:
+    """As when an approver's request is dropped. A hook's stray CancelledError is only a fault."""
+    task = asyncio.current_task() if asyncio._get_running_loop() else None
+    return bool(task and task.cancelling())

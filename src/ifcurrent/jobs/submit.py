@@ -2,7 +2,7 @@
 
 import os
 import time
-from datetime import datetime
+from datetime import UTC, datetime
 from typing import Any
 
 import msgspec
@@ -21,6 +21,7 @@ from ifcurrent.jobs.message import Message
 from ifcurrent.jobs.states import CHANNEL, State
 
 MAX_APPROVALS = 100
+_LAST_MOMENT = datetime(9999, 1, 1, tzinfo=UTC).timestamp()
 
 # Merging locks the waiting twin until the caller commits, so no worker can start it on the
 # data from before. A twin that was claimed has given up its merge_key, and is left alone.
@@ -115,7 +116,9 @@ def job_entry(
     if isinstance(task, Message):
         if approvals:
             raise TaskError("A message takes no approvals. Enqueue it from an approved `apply`.")
-        for channel in task.channels():
+        if isinstance(channels := task.channels(), str):
+            raise TaskError(f"{task.task_name}.channels must return a list of names, not a str.")
+        for channel in channels:
             check_label(channel, "A channel")
         return entry | {"kind": "message", "key": key}
     if not computes(type(task)):
@@ -134,11 +137,11 @@ def proposal_entry(
     deadline: datetime | None,
     approvals: int,
 ) -> dict[str, Any]:
-    Ticket.parse(ticket).bound_to(task)
+    parsed = Ticket.parse(ticket).bound_to(task)
     return _entry(task, at, deadline, approvals) | {
         "kind": "proposal",
         "state": (State.HELD if approvals else State.WAITING).value,
-        "ticket": ticket,
+        "ticket": parsed.spell(),
         "result": payload.dump_result(task, result),
     }
 
@@ -164,8 +167,7 @@ def computes(kind: type[Work]) -> bool:
 def _entry(
     task: Work, at: datetime | None, deadline: datetime | None, approvals: int
 ) -> dict[str, Any]:
-    due_at = None if at is None else clock.seconds_of(at, "at")
-    until = None if deadline is None else clock.seconds_of(deadline, "deadline")
+    due_at, until = _moment(at, "at"), _moment(deadline, "deadline")
     if due_at is not None and until is not None and until < due_at:
         raise ValueError("`deadline` is before `at`, so this could never run.")
     if not (isinstance(approvals, int) and 0 <= approvals <= MAX_APPROVALS):
@@ -185,6 +187,11 @@ def _entry(
         "due_at": due_at,
         "deadline": until,
     }
+
+
+def _moment(moment: datetime | None, name: str) -> float | None:
+    # People pass datetime.min and datetime.max, which would not come back from a float.
+    return None if moment is None else min(max(clock.seconds_of(moment, name), 0.0), _LAST_MOMENT)
 
 
 def _connection(tx: Any) -> sa.Connection:

@@ -1,0 +1,124 @@
+"""How a worker starts, hears of work and stops."""
+
+import asyncio
+import threading
+from contextlib import closing
+
+import pytest
+import sqlalchemy as sa
+
+import ifcurrent
+from ifcurrent import testing
+from ifcurrent.jobs import worker
+from tests.jobs.tasks import Double, Notice
+from tests.jobs.world import PATIENCE, Flavour, Pause, World, eventually
+
+LISTENERS = """SELECT pid FROM pg_stat_activity
+    WHERE datname = current_database() AND query LIKE 'LISTEN%' AND state = 'idle'"""
+
+
+def enqueue_from_outside(world, task):
+    with world.outside.begin() as tx:
+        return ifcurrent.enqueue(tx, task)
+
+
+def test_a_running_worker_finds_what_was_there_and_what_comes_later(world, store, script):
+    before = store.enqueue(Notice(1))
+    with world.working():
+        world.finished(before)
+        world.finished(enqueue_from_outside(world, Notice(2)))
+    assert script.sent == [10, 20]
+
+
+@pytest.mark.parametrize(
+    ("driver", "asynchronous"), [("psycopg", False), ("psycopg", True), ("asyncpg", True)]
+)
+def test_a_notification_wakes_the_worker_also_after_its_connection_was_cut(
+    postgres_url, loop, monkeypatch, driver, asynchronous
+):
+    with closing(World(Flavour("postgres", driver, asynchronous), postgres_url, loop)) as world:
+        world.reset()
+        with world.working():
+            [(first,)] = eventually(lambda: world.execute(LISTENERS))
+            world.execute(f"SELECT pg_terminate_backend({first}, 20000)")
+            eventually(lambda: world.execute(LISTENERS))
+            with monkeypatch.context() as without_polling:
+                without_polling.setattr(worker, "POLL_WHEN_LISTENING", PATIENCE * 2)
+                without_polling.setattr(worker, "POLL_OTHERWISE", PATIENCE * 2)
+                for item in (1, 2, 3):
+                    world.finished(enqueue_from_outside(world, Double(item)))
+            world.finished(world.store.enqueue(Double(4)))
+        eventually(lambda: not world.execute(LISTENERS))
+
+
+@pytest.mark.only(pooled=True)
+def test_behind_a_pooler_a_worker_polls_and_leaves_no_session_listening(world):
+    with world.working():
+        world.finished(enqueue_from_outside(world, Double()))
+    sessions = "SELECT count(*) FROM pg_stat_activity WHERE datname = current_database()"
+    for _ in range(world.execute(sessions)[0][0]):
+        assert world.execute("SELECT pg_listening_channels()") == []
+
+
+def test_two_workers_never_run_the_same_job(world, store, script):
+    with world.working(), world.working():
+        for job_id in [store.enqueue(Double(item)) for item in range(1, 21)]:
+            world.finished(job_id)
+    assert len(script.attempts) == len(set(world.results())) == len(world.results()) == 20
+
+
+def test_work_that_outlasts_the_grace_goes_back_at_no_cost_and_is_never_applied(
+    world, store, script
+):
+    script.then(pause := Pause())
+    job_id = store.enqueue(Double())
+    with world.working(grace=0):
+        attempt = pause.reached()
+    assert attempt.cancelled.is_set()
+    pause.release()
+    assert (store.job(job_id).state, store.job(job_id).attempts) == ("waiting", 0)
+    world.drain()
+    assert world.results() == [20]
+
+
+@pytest.mark.only(asynchronous=True)
+def test_cancelling_an_async_worker_stops_it_as_gracefully(world, store, script):
+    async def work():
+        task = asyncio.create_task(store.target.work())
+        await asyncio.to_thread(pause.reached)
+        task.cancel()
+        await asyncio.sleep(0)
+        pause.release()
+        await asyncio.wait([task])
+        return task.cancelled()
+
+    script.then(pause := Pause())
+    store.enqueue(Double())
+    assert asyncio.run_coroutine_threadsafe(work(), world.loop).result(PATIENCE)
+    assert world.results() == [20]
+
+
+def test_a_worker_on_a_database_that_is_not_migrated_says_so_at_once(url):
+    with closing(ifcurrent.Store(url, tasks=[Double])) as store:
+        with pytest.raises(ifcurrent.SetupError, match="migrate"):
+            store.work(stop=threading.Event())
+        with pytest.raises(ifcurrent.SetupError, match="migrate"):
+            store.enqueue(Double())
+
+
+def test_an_in_memory_database_works_if_threads_share_it_and_is_refused_if_not():
+    class Nothing(ifcurrent.Message):
+        def send(self, facts, attempt):
+            pass
+
+    def drained(engine):
+        store = ifcurrent.Store(engine, tasks=[Nothing])
+        store.migrate()
+        job_id = store.enqueue(Nothing())
+        testing.drain(store)
+        return store.job(job_id).outcome
+
+    shared = {"poolclass": sa.StaticPool, "connect_args": {"check_same_thread": False}}
+    assert drained(sa.create_engine("sqlite://", **shared)) == "APPLIED"
+    with pytest.raises(ifcurrent.SetupError, match="in-memory"):
+        drained(sa.create_engine("sqlite://"))

@@ -1,0 +1,150 @@
+"""A database for the ledger's tests, and stores on it that blocking test code can drive."""
+
+import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
+
+import sqlalchemy as sa
+from sqlalchemy.ext.asyncio import create_async_engine
+
+import ifcurrent
+from ifcurrent import testing
+from ifcurrent.backends import schema
+from tests.guard.driver import Driven
+from tests.jobs.tasks import Double, DoubleAndTell, Notice, Script, items, metadata, results
+
+PATIENCE = 30
+"""Seconds after which a test gives up on an event. No passing test waits that long."""
+
+
+@dataclass(frozen=True)
+class Flavour:
+    backend: str
+    driver: str
+    asynchronous: bool
+    pooled: bool = False
+
+    def __str__(self):
+        style = "async" if self.asynchronous else "sync"
+        return f"{'pgbouncer' if self.pooled else self.backend}-{self.driver}-{style}"
+
+
+def make_engine(url, flavour, *, asynchronous):
+    url, options = sa.make_url(url), {}
+    if asynchronous:
+        url = url.set(drivername=f"{url.get_backend_name()}+{flavour.driver}")
+    if flavour.pooled:
+        options["connect_args"] = {"prepare_threshold": None}
+    engine = (create_async_engine if asynchronous else sa.create_engine)(url, **options)
+    if flavour.backend == "sqlite":
+        sa.event.listen(getattr(engine, "sync_engine", engine), "connect", _spare_the_disk)
+    return engine
+
+
+def _spare_the_disk(connection, _):
+    cursor = connection.cursor()
+    cursor.execute("PRAGMA journal_mode = WAL")
+    cursor.execute("PRAGMA synchronous = OFF")
+    cursor.close()
+
+
+def eventually(condition):
+    """Wait for what another thread or process shows only in the database."""
+    give_up_at = time.monotonic() + PATIENCE
+    while not (found := condition()):
+        assert time.monotonic() < give_up_at, "It never happened."
+        time.sleep(0.02)
+    return found
+
+
+def from_now(seconds):
+    return datetime.now(UTC) + timedelta(seconds=seconds)
+
+
+class Pause:
+    """A step that holds a computation until the test lets it go."""
+
+    def __init__(self):
+        self._reached, self._released = threading.Event(), threading.Event()
+
+    def __call__(self, attempt=None):
+        self.attempt = attempt
+        self._reached.set()
+        assert self._released.wait(PATIENCE)
+
+    def reached(self):
+        assert self._reached.wait(PATIENCE)
+        return self.attempt
+
+    def release(self):
+        self._released.set()
+
+
+class World:
+    def __init__(self, flavour, url, loop):
+        self.flavour, self.url, self.loop = flavour, url, loop
+        self.engine = make_engine(url, flavour, asynchronous=flavour.asynchronous)
+        self.outside = make_engine(url, flavour, asynchronous=False)
+        """The application's own connections."""
+        metadata.create_all(self.outside)
+        ifcurrent.Store(self.outside).migrate()
+
+    def reset(self):
+        with self.outside.begin() as tx:
+            for table in [*metadata.tables.values(), *schema.metadata.tables.values()]:
+                if table is not schema.schema_version:
+                    tx.execute(table.delete())
+            tx.execute(items.insert(), [{"id": n, "value": n * 10} for n in range(1, 21)])
+        self.script = Script()
+        self.store = self.open_store(Double, DoubleAndTell, Notice)
+
+    def close(self):
+        self.drive(self.engine).dispose()
+        self.outside.dispose()
+
+    def drive(self, target):
+        return Driven(target, self.loop) if self.flavour.asynchronous else target
+
+    def open_store(self, *tasks, **options):
+        kind = ifcurrent.AsyncStore if self.flavour.asynchronous else ifcurrent.Store
+        return self.drive(kind(self.engine, tasks=tasks, deps=self.script, **options))
+
+    def drain(self, store=None, *, after=0):
+        """Run what is due so many seconds from now."""
+        store = store or self.store
+        with testing.advance(after):
+            self.drive(testing).drain(getattr(store, "target", store))
+
+    @contextmanager
+    def working(self, store=None, **options):
+        """Run a worker beside the test. Yields the event that stops it, as the block's end does."""
+        stop = threading.Event()
+        with ThreadPoolExecutor() as pool:
+            worker = pool.submit((store or self.store).work, stop=stop, **options)
+            try:
+                yield stop
+            finally:
+                stop.set()
+                worker.result(PATIENCE)
+
+    def finished(self, job_id):
+        eventually(lambda: self.store.job(job_id).state == "done")
+        return self.store.job(job_id)
+
+    def execute(self, statement):
+        with self.outside.begin() as tx:
+            result = tx.execute(sa.text(statement) if isinstance(statement, str) else statement)
+            return result.all() if result.returns_rows else None
+
+    def edit(self, item, value):
+        self.execute(items.update().where(items.c.id == item).values(value=value))
+
+    def remove(self, item):
+        self.execute(items.delete().where(items.c.id == item))
+
+    def results(self):
+        """Every value that was applied."""
+        return sorted(value for _, value in self.execute(results.select()))
