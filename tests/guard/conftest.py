@@ -6,6 +6,7 @@ import pytest
 from tests.guard.driver import running_loop
 from tests.guard.tasks import Summarise
 from tests.guard.world import Flavour, SqlWorld
+from tests.support.pgbouncer import pooled
 
 FLAVOURS = [
     Flavour(backend, driver, sessions, asynchronous)
@@ -18,13 +19,15 @@ FLAVOURS = [
     ]
     for sessions in (False, True)
 ]
+POOLED = Flavour("postgres", "psycopg", sessions=False, asynchronous=False, pooled=True)
 
 
 def pytest_generate_tests(metafunc):
     """Run a test on every flavour, or on those that match its `only` marks."""
     if "flavour" in metafunc.fixturenames:
         wanted = [w for m in metafunc.definition.iter_markers("only") for w in m.kwargs.items()]
-        chosen = [f for f in FLAVOURS if all(getattr(f, name) == value for name, value in wanted)]
+        offered = FLAVOURS + [POOLED] * getattr(metafunc.module, "ALSO_THROUGH_A_POOLER", False)
+        chosen = [f for f in offered if all(getattr(f, name) == value for name, value in wanted)]
         metafunc.parametrize("flavour", chosen, ids=str)
 
 
@@ -45,6 +48,7 @@ def _worlds(database):
         @cache
         def world_of(flavour):
             url = stack.enter_context(database())
+            url = stack.enter_context(pooled(url)) if flavour.pooled else url
             return stack.enter_context(closing(SqlWorld(flavour, url, loop)))
 
         yield world_of

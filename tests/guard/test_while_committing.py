@@ -5,6 +5,8 @@ import pytest
 from ifcurrent import Busy, Change, Stale
 from tests.guard.tasks import Summarise
 
+ALSO_THROUGH_A_POOLER = True
+
 on_postgres = pytest.mark.only(backend="postgres")
 
 

@@ -108,10 +108,11 @@ class Flavour:
     driver: str
     sessions: bool
     asynchronous: bool
+    pooled: bool = False
 
     def __str__(self):
         style = ["sync", "async"][self.asynchronous], ["core", "orm"][self.sessions]
-        return "-".join((self.backend, self.driver, *style))
+        return "-".join(("pgbouncer" if self.pooled else self.backend, self.driver, *style))
 
 
 class SqlWorld:
@@ -123,7 +124,8 @@ class SqlWorld:
         self.url = sa.make_url(url)
         self._loop = loop
         self._between_tries = []
-        self.outside = sa.create_engine(url)
+        self._options = {"connect_args": {"prepare_threshold": None}} if flavour.pooled else {}
+        self.outside = sa.create_engine(url, **self._options)
         """The application's own connections, which know nothing of ifcurrent."""
         # On SQLite, give up waiting for the lock as soon as a PostgreSQL commit does.
         self.engine = self.make_engine(
@@ -154,7 +156,7 @@ class SqlWorld:
 
     def make_engine(self, port=None, **options):
         url = self.url.set(drivername=f"{self.url.get_backend_name()}+{self.flavour.driver}")
-        url = url.set(port=port)
+        url, options = url.set(port=port), self._options | options
         if self.flavour.asynchronous:
             return create_async_engine(url, poolclass=sa.AsyncAdaptedQueuePool, **options)
         return sa.create_engine(url, **options)

@@ -1,5 +1,7 @@
 """Real workers that are killed, frozen, stopped or mistaken about the time."""
 
+import subprocess
+import sys
 from contextlib import closing
 from signal import SIGCONT, SIGKILL, SIGSTOP, SIGTERM
 
@@ -161,3 +163,18 @@ def crash_under_two_workers(server, world):
             assert [world.finished(job_id).attempts for job_id in ids] == [1, 1]
         assert world.finished(store.enqueue(Double(3))).outcome == "APPLIED"
     assert world.results() == [20, 40, 60]
+
+
+@pytest.mark.usefixtures("postgres")
+def test_a_small_fault_run_loses_nothing_and_applies_nothing_twice(pytestconfig):
+    command = [
+        sys.executable,
+        "benchmarks/jobs/faults.py",
+        "--jobs=400",
+        "--repeats=1",
+        "--lease=1",
+    ]
+    done = subprocess.run(command, cwd=pytestconfig.rootpath, capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout + done.stderr
+    assert "400 jobs, 5 faults: 0 lost, 0 applied twice" in done.stdout
+    assert " s | " in done.stdout, "No fault interrupted any job."

@@ -55,14 +55,14 @@ class Worker:
         self._suspects_due = True
 
     def run(self, until_idle: bool, grace: float) -> None:
-        self._write(self._leadership.register)  # A store that cannot work at all says so here.
-        log.info("Working on %s", ", ".join(self._ledger.registry) or "ticks alone: no tasks")
-        self._upkeep()
-        helpers = [self._spawn(self._keep_up)]
-        if not until_idle:
-            helpers.append(self._spawn(self._listener.run))
-        self._ledger.idlers.append(self._wake)
         with _on_sigterm(self._terminate):
+            self._write(self._leadership.register)  # A store that cannot work at all says so here.
+            log.info("Working on %s", ", ".join(self._ledger.registry) or "ticks alone: no tasks")
+            self._upkeep()
+            helpers = [self._spawn(self._keep_up)]
+            if not until_idle:
+                helpers.append(self._spawn(self._listener.run))
+            self._ledger.idlers.append(self._wake)
             try:
                 self._dispatch(until_idle)
             finally:
@@ -123,11 +123,15 @@ class Worker:
             )
 
     def _keep_up(self) -> None:
+        failing = False
         while not self._runtime.wait(self._over, self._beat):
             try:
                 self._upkeep(ticks=not self._stopping())
+                failing = False
             except Exception as error:
-                log.debug("Upkeep failed with %s", type(error).__name__)
+                if not failing:
+                    log.warning("Cannot renew leases (%s); still trying", type(error).__name__)
+                failing = True
 
     def _upkeep(self, *, ticks: bool = True) -> int:
         claims = list(self._running)
