@@ -180,7 +180,7 @@ def packages(
         before = _before(text, mention)
         end = mention.offset + len(mention.text)
         if fragment.kind == "prose":
-            meant = _meant_in_prose(mention.text, before) or _CALLED_A_TOOL.match(text, end)
+            meant = _meant_in_prose(mention.text, before) or bool(_CALLED_A_TOOL.match(text, end))
         else:
             meant = _meant_in_code(fragment, mention)
         if meant:
