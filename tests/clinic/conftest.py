@@ -1,8 +1,12 @@
+import argon2
 import pytest
 
 from ifcurrent_apps.clinic.store import open_store
+from ifcurrent_apps.site import credentials
 from ifcurrent_apps.site.database import make_engine
+from tests.clinic.office import Office
 from tests.clinic.terminal import Terminal
+from tests.support.browser import chromium, live, new_page, page  # noqa: F401
 
 
 @pytest.fixture
@@ -11,6 +15,26 @@ def engine(url):
     open_store(engine)
     yield engine
     engine.dispose()
+
+
+@pytest.fixture
+def cheap_hashes(monkeypatch):
+    cheapest = argon2.PasswordHasher.from_parameters(argon2.profiles.CHEAPEST)
+    monkeypatch.setattr(credentials, "hasher", cheapest)
+
+
+@pytest.fixture
+def office(sqlite_url, cheap_hashes):
+    """The whole app with two tenants, on SQLite."""
+    with Office(sqlite_url) as office:
+        yield office
+
+
+@pytest.fixture
+def any_office(url, cheap_hashes):
+    """As `office`, once on each database."""
+    with Office(url) as office:
+        yield office
 
 
 @pytest.fixture

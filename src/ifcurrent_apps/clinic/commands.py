@@ -15,6 +15,7 @@ from ifcurrent_apps.clinic.importing.commands import import_
 from ifcurrent_apps.clinic.planning.commands import demo, replan
 from ifcurrent_apps.clinic.providers.commands import absence
 from ifcurrent_apps.clinic.users.commands import user
+from ifcurrent_apps.clinic.web.commands import serve
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, rich_markup_mode=None)
 
@@ -41,5 +42,6 @@ app.command("import")(import_)
 app.command()(absence)
 app.command()(replan)
 app.command()(export)
+app.command()(serve)
 app.command()(demo)
 app.add_typer(user, name="user")

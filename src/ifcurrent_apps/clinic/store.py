@@ -1,4 +1,9 @@
-"""The clinic's store: its database, its scopes and its schema."""
+"""The clinic's store: its database, its scopes, and the work that runs in the background."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from typing import TYPE_CHECKING, Any
 
 from sqlalchemy import Engine
 
@@ -6,10 +11,42 @@ import ifcurrent
 from ifcurrent_apps.clinic.scopes import clinic_scope, patient_scope
 from ifcurrent_apps.site import schema
 
+if TYPE_CHECKING:
+    from ifcurrent.console import Check
 
-def open_store(engine: Engine) -> ifcurrent.Store:
+
+@dataclass(frozen=True)
+class Service:
+    """What the pages, the console and the worker share."""
+
+    engine: Engine
+    store: ifcurrent.Store
+    checks: "Sequence[Check]"
+    now: datetime | None  # what --now pretends; None follows the clock
+
+
+def open_store(engine: Engine, **options: Any) -> ifcurrent.Store:
     """Creates or upgrades the tables first, the library's among them."""
     schema.migrate(engine, "ifcurrent_apps.clinic")
-    store = ifcurrent.Store(engine, scopes=[clinic_scope, patient_scope])
+    store = ifcurrent.Store(engine, scopes=[clinic_scope, patient_scope], **options)
     store.migrate()
     return store
+
+
+def open_service(engine: Engine, now: datetime | None = None) -> Service:
+    """The store with every feature's tasks, ticks and health checks.
+
+    They are imported here, so that a command which runs none of them starts quickly.
+    """
+    from ifcurrent_apps.clinic.planning.task import Replan
+
+    tasks = [
+        Replan,
+    ]
+    store = open_store(engine, tasks=tasks)
+    ticks: dict[str, tuple[float, Callable[[], object]]] = {}  # name: seconds apart, what to call
+    checks: list[Check] = []
+
+    for name, (seconds, tick) in ticks.items():
+        store.tick(seconds, name)(tick)
+    return Service(engine, store, checks, now)

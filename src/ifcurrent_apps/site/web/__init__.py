@@ -3,7 +3,7 @@
 from ifcurrent_apps.site.accounts import Person
 from ifcurrent_apps.site.web.app import make_app
 from ifcurrent_apps.site.web.idempotency import Once
-from ifcurrent_apps.site.web.pages import redirect, render
+from ifcurrent_apps.site.web.pages import carried, carry, redirect, render
 from ifcurrent_apps.site.web.product import Link, Product
 from ifcurrent_apps.site.web.screening import Id
 from ifcurrent_apps.site.web.server import serve
@@ -12,6 +12,7 @@ from ifcurrent_apps.site.web.visit import (
     Admin,
     Database,
     SignedIn,
+    is_api,
     needs,
     person_of,
     protect,
@@ -28,7 +29,10 @@ __all__ = [
     "Person",
     "Product",
     "SignedIn",
+    "carried",
+    "carry",
     "etag",
+    "is_api",
     "make_app",
     "needs",
     "person_of",

@@ -54,6 +54,7 @@ def render(request: Request, template: str, /, *, status: int = 200, **values: A
             "csrf": csrf_token(secret),
             "page": page_of(request),
             "nonce": new_secret,
+            "carried": request.scope.get("site.carried", {}),
         },
         **values,
     )
@@ -72,6 +73,16 @@ def redirect(request: Request, path: str, flash: str = "") -> Response:
     if flash:
         set_cookie(request, response, "flash", quote(flash[:_FLASH_LENGTH], safe=""))
     return response
+
+
+def carry(request: Request, **values: object) -> None:
+    """Have every form on the page send these values back."""
+    request.scope.setdefault("site.carried", {}).update(values)
+
+
+def carried(request: Request, name: str) -> str:
+    """What the form that was sent carries under this name, if anything."""
+    return str(request.scope["site.form"].get(name, ""))
 
 
 def local_path(path: str) -> str:

@@ -1,0 +1,69 @@
+"""Every feature's pages and API, and the console, as one ASGI app."""
+
+from collections.abc import Iterable, Mapping
+from functools import partial
+from pathlib import Path
+
+from fastapi import APIRouter, FastAPI, Request
+from sqlalchemy import Connection
+
+from ifcurrent.console import Operator, create_console
+from ifcurrent_apps.clinic.clinics.clock import zone_named
+from ifcurrent_apps.clinic.clinics.hours import DEFAULT_HOURS, parse_hours
+from ifcurrent_apps.clinic.clinics.setup import create_clinic, list_clinics
+from ifcurrent_apps.clinic.scopes import clinic_scope
+from ifcurrent_apps.clinic.store import Service
+from ifcurrent_apps.clinic.users import ROLES
+from ifcurrent_apps.clinic.web import visit, wording
+from ifcurrent_apps.site import web
+
+_HERE = Path(__file__).parent
+
+PAGES: list[APIRouter] = [
+    visit.router,
+]
+API: list[APIRouter] = []
+NAVIGATION = [
+    web.Link("Calendar", "/calendar", icon="calendar"),
+    web.Link("Book", "/book", icon="plus", role="staff"),
+    web.Link("Attention", "/attention", icon="warning", role="staff"),
+    web.Link("Patients", "/patients", icon="search", role="staff"),
+    web.Link("Console", "/console", icon="activity", role="admin"),
+]
+
+
+def make_app(service: Service, *, hosts: Iterable[str] = ()) -> FastAPI:
+    product = web.Product(
+        name="Clinic",
+        accent="#0f766e",
+        roles=ROLES,
+        tenant_noun="clinic",
+        navigation=NAVIGATION,
+        pages=PAGES,
+        api=API,
+        templates=sorted(_HERE.parent.glob("*/templates")),
+        filters=wording.FILTERS,
+        static=_HERE / "static",
+        furnish=_first_clinic,
+    )
+    app = web.make_app(product, service.engine, hosts=hosts)
+    app.state.service = service
+    console = create_console(
+        service.store, partial(_operator, service), checks=service.checks, home=("Clinic", "/")
+    )
+    app.mount("/console", web.protect(console, "admin"))
+    return app
+
+
+def _operator(service: Service, request: Request) -> Operator:
+    """An admin sees the work of their own tenant's clinics, and no other."""
+    me = web.require(request, "admin")
+    with service.engine.connect() as tx:
+        own = [clinic_scope(each.id) for each in list_clinics(tx, me.tenant_id)]
+    return Operator(me.name, scopes=[*own, "patient:*"])
+
+
+def _first_clinic(tx: Connection, tenant_id: int, answers: Mapping[str, str]) -> None:
+    zone = zone_named(answers.get("timezone", ""))
+    hours = parse_hours(answers.get("hours") or DEFAULT_HOURS)
+    create_clinic(tx, tenant_id, answers["tenant"], zone, hours)

@@ -1,0 +1,34 @@
+from typing import Annotated
+
+import typer
+
+from ifcurrent_apps.clinic.desk import Desk, Settings
+from ifcurrent_apps.clinic.store import Service, open_service
+
+Port = Annotated[int, typer.Option(metavar="N", help="0 takes any free one.")]
+
+
+def serve(
+    ctx: typer.Context,
+    port: Port = 8000,
+    host: Annotated[str, typer.Option(metavar="ADDRESS", help="To listen on.")] = "127.0.0.1",
+    allow_host: Annotated[
+        list[str] | None, typer.Option(metavar="NAME", help="A name that your proxy forwards.")
+    ] = None,
+) -> None:
+    """Serve the pages, the API and the console, and run the background work."""
+    settings = Settings.of(ctx)
+    now = Desk.of(ctx).now if settings.now else None  # it is read on a clinic's clock
+    run_server(open_service(settings.engine(ctx), now), host, port, allow_host or [])
+
+
+def run_server(service: Service, host: str, port: int, hosts: list[str]) -> None:
+    from ifcurrent_apps.clinic.web.app import make_app
+    from ifcurrent_apps.site import web
+
+    web.serve(
+        make_app(service, hosts=hosts),
+        host=host,
+        port=port,
+        worker=lambda stop: service.store.work(stop=stop, grace=10),
+    )
