@@ -15,7 +15,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import psycopg
 import sqlalchemy as sa
-from workload import READ, SLOTS, WRITE, Bump, BumpInScope
+from workload import READ, SLOTS, WRITE, Bump, BumpInScope, BumpTogether
 
 import ifcurrent
 
@@ -23,7 +23,8 @@ import ifcurrent
 def ours(url: str, jobs: int) -> None:
     """The jobs are in the ledger already, so that several of these can share them."""
     engine = sa.create_engine(url, pool_size=SLOTS + 2)
-    ifcurrent.Store(engine, tasks=[Bump, BumpInScope]).work(until_idle=True, concurrency=SLOTS)
+    tasks = [Bump, BumpInScope, BumpTogether]
+    ifcurrent.Store(engine, tasks=tasks).work(until_idle=True, concurrency=SLOTS)
 
 
 def by_hand(url: str, jobs: int) -> None:

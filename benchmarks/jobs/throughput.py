@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import sqlalchemy as sa
-from workload import Bump, BumpInScope, Postgres, fill, rate, team
+from workload import Bump, BumpInScope, BumpTogether, Postgres, fill, rate, team
 
 import ifcurrent
 
@@ -23,10 +23,12 @@ class Case:
     workers: int = 1
     scopes: int = 0
     sqlite: bool = False
+    task: type[Bump] = Bump
 
 
 CASES = {
     "ifcurrent": Case(),
+    "shared": Case(task=BumpTogether),
     "by-hand": Case("by_hand"),
     "procrastinate": Case("procrastinate"),
     "dbos": Case("dbos"),
@@ -35,6 +37,7 @@ CASES = {
     "many-scopes": Case(scopes=1000),
     "one-scope": Case(scopes=1),
     "sqlite": Case(sqlite=True),
+    "sqlite-shared": Case(sqlite=True, task=BumpTogether),
 }
 
 
@@ -48,7 +51,7 @@ def measure(case: Case, url: str, jobs: int) -> float:
         with engine.begin() as tx:
             for row in range(jobs):
                 scoped = case.scopes and BumpInScope(row, row % case.scopes)
-                ifcurrent.enqueue(tx, scoped or Bump(row))
+                ifcurrent.enqueue(tx, scoped or case.task(row))
     script = Path(__file__).with_name("contenders.py")
     command = [sys.executable, script, case.contender, url, str(jobs)]
     for worker in [subprocess.Popen(command) for _ in range(case.workers)]:
@@ -73,10 +76,10 @@ def main() -> None:
                     address = f"sqlite:///{folder}/jobs.db" if CASES[name].sqlite else url
                     found.append(measure(CASES[name], address, options.jobs))
     medians = {name: statistics.median(found) for name, found in rates.items()}
-    first, reference = next(iter(medians.items()))
-    print(f"{'case':16}{'jobs/s':>8}  {first} against it")
+    ours = [name for name in ("ifcurrent", "shared") if name in medians]
+    print(f"{'case':16}{'jobs/s':>8}", *(f"{name + ' / it':>16}" for name in ours))
     for name, median in medians.items():
-        print(f"{name:16}{median:8.0f}  {reference / median:.2f}x")
+        print(f"{name:16}{median:8.0f}", *(f"{medians[our] / median:16.2f}" for our in ours))
 
 
 if __name__ == "__main__":

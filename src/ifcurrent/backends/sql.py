@@ -139,6 +139,8 @@ class SqlBackend:
                     if mode is not Mode.SNAPSHOT:
                         progress.committing = True
                         unit.commit()
+                    elif self.is_postgres:
+                        unit.release()
 
     def _await_turn(self, stack: ExitStack, writers: Turns) -> None:
         if not stack.enter_context(writers.take(self._patience)):

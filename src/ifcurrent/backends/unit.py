@@ -130,6 +130,10 @@ class SqlUnit:
     def commit(self) -> None:
         (self._orm or self._transaction).commit()
 
+    def release(self) -> None:
+        """End a snapshot without ROLLBACK, at which psycopg forgets its prepared statements."""
+        self._transaction.commit()
+
     def close(self) -> None:
         self.connection.lent = False
         if self._orm:

@@ -173,7 +173,7 @@ class Turns:
         self._changing = threading.Lock()
 
     @contextmanager
-    def take(self, timeout: float) -> Iterator[bool]:
+    def take(self, timeout: float | None) -> Iterator[bool]:
         """Yield whether the turn came in time."""
         mine = Signal()
         with self._changing:

@@ -13,6 +13,13 @@ from ifcurrent.backends.unit import SqlUnit
 from ifcurrent.guard.runtime import Signal
 from ifcurrent.jobs.states import State
 
+STAND_IN = {
+    **dict.fromkeys(["kind", "task", "arguments", "subject", "scopes", "token", "state"], "''"),
+    **dict.fromkeys(["approvals", "attempts_allowed", "attempts", "rounds"], "0"),
+    **dict.fromkeys(["enqueued_at", "due_at"], "0"),
+}
+"""The required columns of a row that is only offered so that it conflicts: see `_fenced`."""
+
 
 class LeaseLost(Exception):
     """The entry was cancelled, or passed to another claim. Unwinds whatever was being written."""
@@ -78,10 +85,8 @@ def _fenced(dialect: str, columns: tuple[str, ...]) -> sa.TextClause:
     # predicate-lock its index page, and jobs with neighbouring ids would abort each other.
     # If the entry has been deleted, the stand-in's fence is wrong and the caller rolls back.
     return sa.text(f"""
-        INSERT INTO ifcurrent_jobs AS job (
-            id, kind, task, arguments, subject, scopes, token, state, approvals,
-            attempts_allowed, enqueued_at, due_at, fence, attempts, rounds)
-        VALUES (:id, '', '', '', '', '', '', '', 0, 0, 0, 0, -1, 0, 0)
+        INSERT INTO ifcurrent_jobs AS job (id, fence, {", ".join(STAND_IN)})
+        VALUES (:id, -1, {", ".join(STAND_IN.values())})
         ON CONFLICT (id) DO UPDATE SET {assignments}
         WHERE job.fence = :fence AND job.state = 'running' RETURNING fence""")
 

@@ -134,6 +134,8 @@ def _registry(tasks: Iterable[type[Work]]) -> dict[str, type[Work]]:
             raise SetupError("`tasks` takes the classes themselves, of Task or Message.")
         if not all(isinstance(s, int | float) and 0 <= s < math.inf for s in kind.retry_delays):
             raise SetupError(f"{kind.task_name}.retry_delays must list numbers of seconds.")
+        if getattr(kind, "shares_transactions", False) and kind.scopes is not Work.scopes:
+            raise SetupError(f"{kind.task_name} has scopes, so it cannot set shares_transactions.")
         if registry.setdefault(kind.task_name, kind) is not kind:
             raise SetupError(f"Two tasks are called {kind.task_name!r}. Set task_name on one.")
     return registry

@@ -5,12 +5,13 @@ import logging
 import random
 import traceback
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import Any, cast
 
 from ifcurrent.backends.dialect import Mode
 from ifcurrent.backends.sql import SqlBackend
 from ifcurrent.backends.unit import SqlUnit
+from ifcurrent.guard.backend import Backend
 from ifcurrent.guard.decision import Decision, Outcome
 from ifcurrent.guard.errors import Error, TaskError, TicketError
 from ifcurrent.guard.protocol import Guard
@@ -19,6 +20,7 @@ from ifcurrent.guard.task import Attempt, Coded, Skip, Task, Work
 from ifcurrent.guard.ticket import Ticket
 from ifcurrent.jobs import breakers, payload
 from ifcurrent.jobs.claims import Claim, LeaseLost
+from ifcurrent.jobs.convoy import Convoy, SharedUnit
 from ifcurrent.jobs.errors import PayloadError
 from ifcurrent.jobs.message import Message, Permanent, Retry
 from ifcurrent.jobs.states import State, finished, note
@@ -35,16 +37,25 @@ class Missed(Exception):
     """The deadline has passed. Unwinds the commit that found out."""
 
 
-@dataclass
 class Runner:
-    guard: Guard
-    backend: SqlBackend
-    registry: Mapping[str, type[Work]]
+    def __init__(
+        self, guard: Guard, backend: SqlBackend, registry: Mapping[str, type[Work]]
+    ) -> None:
+        self._backend = backend
+        self._registry = registry
+        self._guards = {
+            name: replace(guard, backend=cast(Backend, Convoy(backend)))
+            if issubclass(kind, Task) and kind.shares_transactions
+            else guard
+            for name, kind in registry.items()
+        }
 
     def run(self, claim: Claim) -> None:
         """Never raises for the entry's own faults: those are recorded on it."""
         try:
-            _Run(self.guard, self.backend, self.registry[claim.task], claim).finish()
+            _Run(
+                self._guards[claim.task], self._backend, self._registry[claim.task], claim
+            ).finish()
         except LeaseLost:
             log.info("Job %d (%s) was cancelled or passed to another claim", claim.id, claim.task)
 
@@ -87,7 +98,9 @@ class _Run:
     def __call__(self, unit: Any, decision: Decision) -> None:
         if decision.outcome is Outcome.APPLIED and not decision.replayed:
             self._require_time(unit.now)
-        if decision.outcome is Outcome.STALE_REJECTED and not self.last_round:
+        if isinstance(unit, SharedUnit):
+            unit.end(self.claim, decision)
+        elif decision.outcome is Outcome.STALE_REJECTED and not self.last_round:
             self.claim.update(unit, rounds=self.claim.rounds + 1)
         else:
             ended = finished(decision.outcome, decision.code, unit.now)

@@ -12,7 +12,7 @@ from typing import Protocol, TypeVar
 
 from ifcurrent.backends.dialect import Mode
 from ifcurrent.backends.unit import SqlUnit
-from ifcurrent.guard.runtime import Signal, join
+from ifcurrent.guard.runtime import Signal, join, sleep
 from ifcurrent.jobs.claims import Claim, LeaseLost, Queue
 from ifcurrent.jobs.ledger import Ledger, worker_name
 from ifcurrent.jobs.states import State
@@ -28,6 +28,7 @@ MAX_BATCH = 100
 POLL_WHEN_LISTENING = 0.5
 POLL_OTHERWISE = 0.05
 BEAT = 0.5
+LINGER = 0.001
 
 
 class Flag(Protocol):
@@ -92,6 +93,15 @@ class Worker:
             patient = failing or self._listener.listening
             pause = POLL_WHEN_LISTENING if patient else POLL_OTHERWISE
             woken = claimed == MAX_BATCH or self._runtime.wait(self._wake, pause)
+            if woken and claimed:
+                self._gather_slots()
+
+    def _gather_slots(self) -> None:
+        """Quick jobs end close together, and one claim for all their slots costs no more."""
+        busy = self._concurrency + 1
+        while 0 < len(self._running) < busy:
+            busy = len(self._running)
+            sleep(self._runtime, LINGER)
 
     def _claim(self, *, surely: bool) -> int:
         """Fill the free slots. On a mere poll, look before taking SQLite's write lock."""
