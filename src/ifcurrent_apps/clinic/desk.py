@@ -63,6 +63,10 @@ class Desk:
             raise Invalid(str(error), field="--now") from None
         return Desk(engine, store, clinic, now)
 
+    @property
+    def today(self) -> date:
+        return self.now.astimezone(self.clinic.zone).date()
+
     def transact(self, write: Callable[[Connection], T]) -> T:
         """Check and write with the clinic to oneself."""
         return self.store.transact(write, clinic_scope(self.clinic.id))

@@ -117,7 +117,7 @@ def change(
     check_length(Span(after["starts_at"], after["ends_at"]))
     _check_override(changed, reason)
     if "status" in changed and not correction:
-        _check_transition(current["status"], columns["status"])
+        check_transition(current["status"], columns["status"])
 
     statement = update(appointments).filter_by(id=appointment_id, version=version)
     if not tx.execute(statement.values(version=version + 1, **changed)).rowcount:
@@ -154,7 +154,7 @@ def check_length(span: Span) -> Span:
     return span
 
 
-def _check_transition(old: Status, new: Status) -> None:
+def check_transition(old: Status, new: Status) -> None:
     if new not in NEXT[old]:
         allowed = ", ".join(sorted(NEXT[old]))
         way_out = f"It can become: {allowed}." if allowed else "That state is final."

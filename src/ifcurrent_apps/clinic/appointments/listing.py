@@ -3,9 +3,9 @@
 from collections import defaultdict
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import datetime, timedelta
 
-from sqlalchemy import Connection, select
+from sqlalchemy import ColumnElement, Connection, select
 
 from ifcurrent_apps.clinic.appointments.states import OCCUPYING, Status
 from ifcurrent_apps.clinic.appointments.tables import appointments, overlapping
@@ -32,22 +32,46 @@ class Listed:
     patient: str | None
     patient_external_id: str | None
     treatment: str | None
+    treatment_id: int | None
+    clinic_id: int
+
+    @property
+    def span(self) -> Span:
+        return Span(self.starts_at, self.ends_at)
+
+    @property
+    def minutes(self) -> int:
+        return (self.ends_at - self.starts_at) // timedelta(minutes=1)
 
 
 def list_appointments(tx: Connection, clinic_id: int, span: Span | None = None) -> Iterator[Listed]:
     """Those that share time with a span, or all, in order of their start."""
+    during = [overlapping(span.start, span.end)] if span else []
+    return select_appointments(tx, appointments.c.clinic_id == clinic_id, *during)
+
+
+def get_appointment(tx: Connection, appointment_id: int) -> Listed:
+    [found] = select_appointments(tx, appointments.c.id == appointment_id)
+    return found
+
+
+def visits_of(tx: Connection, patient_id: int) -> list[Listed]:
+    """Latest first."""
+    return list(select_appointments(tx, appointments.c.patient_id == patient_id))[::-1]
+
+
+def select_appointments(tx: Connection, *conditions: ColumnElement[bool]) -> Iterator[Listed]:
     a = appointments.c
     query = (
         select(a.id, a.version, a.external_id, a.starts_at, a.ends_at, a.status, a.specialty)
         .add_columns(a.flag, a.overbooked, a.provider_id, a.patient_id, providers.c.name)
         .add_columns(patients.c.name, patients.c.external_id, treatments.c.name)
+        .add_columns(a.treatment_id, a.clinic_id)
         .select_from(appointments.join(providers).outerjoin(patients))
         .outerjoin(treatments, a.treatment_id == treatments.c.id)
-        .where(a.clinic_id == clinic_id)
+        .where(*conditions)
         .order_by(a.starts_at, a.id)
     )
-    if span:
-        query = query.where(overlapping(span.start, span.end))
     return (Listed(*row) for row in tx.execute(query))
 
 

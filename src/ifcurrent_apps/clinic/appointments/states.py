@@ -23,6 +23,9 @@ OCCUPYING = frozenset(
 #: States in which the planner may move an appointment. Any other, or a start in the past, pins it.
 MOVABLE = frozenset({Status.BOOKED, Status.NEEDS_RESCHEDULING})
 
+#: States in which the desk may move an appointment: its patient has not come yet.
+OPEN = frozenset({Status.REQUESTED, Status.BOOKED, Status.CONFIRMED, Status.NEEDS_RESCHEDULING})
+
 NEXT: dict[Status, frozenset[Status]] = {
     Status.REQUESTED: frozenset({Status.BOOKED, Status.CONFIRMED, Status.CANCELLED}),
     Status.BOOKED: frozenset(

@@ -8,9 +8,12 @@ from fastapi import APIRouter, FastAPI, Request
 from sqlalchemy import Connection
 
 from ifcurrent.console import Operator, create_console
+from ifcurrent_apps.clinic.appointments import api as appointments_api
+from ifcurrent_apps.clinic.booking import api as booking_api
 from ifcurrent_apps.clinic.clinics.clock import zone_named
 from ifcurrent_apps.clinic.clinics.hours import DEFAULT_HOURS, parse_hours
 from ifcurrent_apps.clinic.clinics.setup import create_clinic, list_clinics
+from ifcurrent_apps.clinic.patients import api as patients_api
 from ifcurrent_apps.clinic.scopes import clinic_scope
 from ifcurrent_apps.clinic.store import Service
 from ifcurrent_apps.clinic.users import ROLES
@@ -22,7 +25,11 @@ _HERE = Path(__file__).parent
 PAGES: list[APIRouter] = [
     visit.router,
 ]
-API: list[APIRouter] = []
+API: list[APIRouter] = [
+    appointments_api.router,
+    booking_api.router,
+    patients_api.router,
+]
 NAVIGATION = [
     web.Link("Calendar", "/calendar", icon="calendar"),
     web.Link("Book", "/book", icon="plus", role="staff"),

@@ -1,0 +1,99 @@
+from dataclasses import dataclass
+from datetime import date, datetime
+from typing import Annotated
+from zoneinfo import ZoneInfo
+
+from fastapi import APIRouter, Query, Response
+
+from ifcurrent_apps.clinic.appointments import changes
+from ifcurrent_apps.clinic.appointments.access import Opened, providers_seen
+from ifcurrent_apps.clinic.appointments.attention import Need, needing_attention
+from ifcurrent_apps.clinic.appointments.listing import Listed, list_appointments
+from ifcurrent_apps.clinic.appointments.states import Status
+from ifcurrent_apps.clinic.clinics.clock import whole_days
+from ifcurrent_apps.clinic.web.visit import AtDesk, Staff
+from ifcurrent_apps.site import web
+from ifcurrent_apps.site.errors import Invalid
+
+MOST_DAYS = 62
+
+router = APIRouter(tags=["Appointments"])
+
+First = Annotated[date | None, Query(alias="from", description="By default, today.")]
+Last = Annotated[date | None, Query(alias="to", description="Included.")]
+
+
+@dataclass(frozen=True)
+class Appointment:
+    id: int
+    version: int
+    clinic_id: int
+    provider: str
+    provider_id: int
+    patient: str | None
+    patient_id: int | None
+    treatment: str | None
+    start: datetime
+    end: datetime
+    minutes: int
+    status: Status
+    flag: str | None
+    overbooked: bool
+
+    @staticmethod
+    def of(it: Listed, zone: ZoneInfo) -> "Appointment":
+        who = it.clinic_id, it.provider, it.provider_id, it.patient, it.patient_id
+        when = it.starts_at.astimezone(zone), it.ends_at.astimezone(zone), it.minutes
+        state = it.status, it.flag, it.overbooked
+        return Appointment(it.id, it.version, *who, it.treatment, *when, *state)
+
+
+@dataclass(frozen=True)
+class Attention:
+    need: Need
+    why: str
+    appointment: Appointment
+
+
+@router.get("/appointments")
+def appointments(
+    desk: AtDesk,
+    me: web.SignedIn,
+    first: First = None,
+    last: Last = None,
+    provider: str | None = None,
+) -> list[Appointment]:
+    """Those on some days, in order of their start."""
+    first = first or desk.today
+    span = whole_days(first, last or first, desk.clinic.zone)
+    if last and (last - first).days >= MOST_DAYS:
+        raise Invalid(f"List at most {MOST_DAYS} days at once, or use an export.", field="to")
+    with desk.engine.connect() as tx:
+        seen = {each.id for each in providers_seen(tx, desk.clinic.id, me, provider)}
+        found = list_appointments(tx, desk.clinic.id, span)
+        return [Appointment.of(it, desk.clinic.zone) for it in found if it.provider_id in seen]
+
+
+@router.get("/appointments/{appointment_id}")
+def appointment(opened: Opened, response: Response) -> Appointment:
+    desk, it = opened
+    response.headers["ETag"] = web.etag(it.version)
+    return Appointment.of(it, desk.clinic.zone)
+
+
+@router.get("/appointments/{appointment_id}/history")
+def history(opened: Opened) -> list[changes.Event]:
+    """One event for each version. `changes` has each column's value before and after."""
+    desk, it = opened
+    with desk.engine.connect() as tx:
+        return changes.history(tx, it.id)
+
+
+@router.get("/attention")
+def attention(me: Staff, desk: AtDesk) -> list[Attention]:
+    """What has no time, is hit by an absence, closure or breakdown, or is only requested."""
+    with desk.engine.connect() as tx:
+        return [
+            Attention(each.need, each.why, Appointment.of(each.appointment, desk.clinic.zone))
+            for each in needing_attention(tx, desk)
+        ]

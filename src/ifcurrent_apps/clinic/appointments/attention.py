@@ -1,0 +1,54 @@
+"""The appointments that wait for somebody at the desk."""
+
+from dataclasses import dataclass
+from datetime import timedelta
+from typing import Literal
+
+from sqlalchemy import Connection, or_
+
+from ifcurrent_apps.clinic.appointments.listing import Listed, select_appointments
+from ifcurrent_apps.clinic.appointments.states import OCCUPYING, Status
+from ifcurrent_apps.clinic.appointments.tables import appointments, overlapping
+from ifcurrent_apps.clinic.desk import Desk
+from ifcurrent_apps.clinic.planning.triage import disruption
+from ifcurrent_apps.clinic.schedule import Rules, Span, load
+
+AHEAD = timedelta(days=60)  # how far to look for hits that no plan has dealt with yet
+
+Need = Literal["unplaced", "pinned", "hit", "request"]
+
+_UNDER_WAY = OCCUPYING - {Status.COMPLETED}
+
+
+@dataclass(frozen=True)
+class Waiting:
+    appointment: Listed
+    need: Need
+    why: str
+
+
+def needing_attention(tx: Connection, desk: Desk) -> list[Waiting]:
+    a, soon = appointments.c, Span(desk.now, desk.now + AHEAD)
+    rules = Rules(load(tx, desk.clinic.id, soon, patient_ids=[]))
+    marked = or_(a.flag.is_not(None), a.status == Status.REQUESTED) & (a.ends_at > desk.now)
+    candidates = select_appointments(
+        tx,
+        a.clinic_id == desk.clinic.id,
+        or_(a.status == Status.NEEDS_RESCHEDULING, marked, overlapping(soon.start, soon.end)),
+    )
+    return [found for each in candidates if (found := waiting(rules, each))]
+
+
+def waiting(rules: Rules, it: Listed) -> Waiting | None:
+    """What one appointment needs. Within the rules' span, they know better than an old flag."""
+    if it.status is Status.NEEDS_RESCHEDULING:
+        return Waiting(it, "unplaced", it.flag or "it has no time")
+    if it.status is Status.REQUESTED:
+        return Waiting(it, "request", "the request has not been answered")
+    why = it.flag
+    if loaded := rules.schedule.appointments.get(it.id):
+        cause = disruption(rules, loaded)
+        why = cause.message if cause else None
+    if why is None or it.status not in _UNDER_WAY:
+        return None
+    return Waiting(it, "hit" if it.status is Status.BOOKED else "pinned", why)

@@ -1,0 +1,126 @@
+"""Every change that the desk makes to an appointment passes through `carry_out`."""
+
+from dataclasses import dataclass, replace
+from datetime import datetime, timedelta
+
+from sqlalchemy import Connection
+
+from ifcurrent_apps.clinic.appointments import changes
+from ifcurrent_apps.clinic.appointments.states import OCCUPYING, OPEN, Status
+from ifcurrent_apps.clinic.desk import Desk
+from ifcurrent_apps.clinic.planning.triage import DISRUPTIONS
+from ifcurrent_apps.clinic.schedule import Appointment, Rule, Rules, load
+from ifcurrent_apps.clinic.treatments.setup import Treatment
+from ifcurrent_apps.site.errors import Conflict, Invalid
+
+#: What staff may override. Nobody can make a machine, or a patient, be in two places.
+OVERBOOKABLE = frozenset({Rule.PROVIDER_CAPACITY, Rule.CLINIC_CAPACITY})
+
+_SETTLED = (Status.BOOKED, Status.COMPLETED, Status.NO_SHOW, Status.CANCELLED)
+
+
+@dataclass(frozen=True)
+class Change:
+    """From `before` to `after`. A new appointment has no `before`, and 0 for its id."""
+
+    before: Appointment | None
+    after: Appointment
+    by: str
+    reason: str = ""
+    overbook: bool = False  # leave to exceed a capacity, which may turn out not to be needed
+
+    @property
+    def is_move(self) -> bool:
+        old, new = self.before, self.after
+        return old is not None and (old.provider_id, old.span) != (new.provider_id, new.span)
+
+    @property
+    def claims_time(self) -> bool:
+        """Whether it asks for time that it does not hold. A request holds none."""
+        if self.before is None or self.is_move:
+            return True
+        return self.after.status in OCCUPYING and self.before.status not in OCCUPYING
+
+    def becomes(self, status: Status) -> bool:
+        return self.after.status is status and not (self.before and self.before.status is status)
+
+
+def carry_out(tx: Connection, desk: Desk, change: Change) -> int:
+    """Check a change, write it, and return the appointment's id.
+
+    `tx` must hold the scopes of the clinic and of the patient.
+    """
+    _check_timing(change, desk.now)
+    overbooked = _check_rules(tx, desk, change)
+    return _write(tx, desk, change, overbooked)
+
+
+def drafted(
+    provider_id: int,
+    patient_id: int | None,
+    start: datetime,
+    treatment: Treatment | None,
+    minutes: int | None,
+) -> Appointment:
+    """A new appointment, as long as its treatment unless `minutes` says otherwise."""
+    minutes = minutes or (treatment.minutes if treatment else None)
+    if minutes is None:
+        raise Invalid("Choose a treatment, or say how many minutes it takes.", field="minutes")
+    draft = Appointment(0, provider_id, patient_id, start, start + timedelta(minutes=minutes))
+    if treatment is None:
+        return draft
+    needs = tuple(sorted(treatment.equipment_ids))
+    return replace(draft, treatment_id=treatment.id, specialty=treatment.specialty, equipment=needs)
+
+
+def _check_timing(change: Change, now: datetime) -> None:
+    before, after = change.before, change.after
+    if before and after.status is not before.status:
+        changes.check_transition(before.status, after.status)
+    if before and change.is_move and before.status not in OPEN:
+        raise Conflict("TRANSITION", f"An appointment that is {before.status} cannot be moved.")
+    # One that has begun may still be booked: its patient is standing at the desk.
+    if change.claims_time and after.end <= now:
+        raise Conflict("PAST", "That time is over. Choose a later one.", rule="past", field="start")
+    if change.becomes(Status.NO_SHOW) and now < after.start:
+        raise Conflict("TOO_EARLY", "Nobody has missed an appointment that has yet to begin.")
+
+
+def _check_rules(tx: Connection, desk: Desk, change: Change) -> bool:
+    """Refuse what breaks a hard rule. Returns whether the override was needed."""
+    after = change.after
+    if not (change.claims_time or change.becomes(Status.CONFIRMED)):
+        return False
+    patient_ids = [] if after.patient_id is None else [after.patient_id]
+    rules = Rules(load(tx, desk.clinic.id, after.span, patient_ids=patient_ids))
+    broken = [each.rule for each in rules.check(after)]
+    if not change.claims_time:  # confirming would pin it where the planner has to clear it
+        broken = [rule for rule in broken if rule in DISRUPTIONS]
+    may_overbook = change.overbook and after.status in OCCUPYING
+    if refused := [rule for rule in broken if not (may_overbook and rule in OVERBOOKABLE)]:
+        why = ", and ".join(rule.message for rule in refused)
+        raise Conflict(
+            refused[0].name,
+            f"That time cannot be had: {why}. Choose another.",
+            rule=refused[0],
+            rules=refused,
+        )
+    return bool(broken)
+
+
+def _write(tx: Connection, desk: Desk, change: Change, overbooked: bool) -> int:
+    before, after, by, reason = change.before, change.after, change.by, change.reason
+    columns = changes.Columns(
+        provider_id=after.provider_id, starts_at=after.start, ends_at=after.end, status=after.status
+    )
+    if overbooked and not reason.strip():
+        raise Invalid("Overbooking needs a reason, for the audit trail.", field="reason")
+    if change.claims_time:
+        columns["overbooked"] = overbooked
+    if before is None:
+        columns |= changes.Columns(patient_id=after.patient_id, treatment_id=after.treatment_id)
+        return changes.create(tx, desk.clinic.id, by=by, at=desk.now, reason=reason, **columns)
+    if change.claims_time or any(map(change.becomes, _SETTLED)):
+        columns["flag"] = None
+    changes.change(tx, before.id, before.version, by=by, at=desk.now, reason=reason, **columns)
+    return before.id

@@ -1,0 +1,145 @@
+"""What a form or an API call asks for, and the transaction that carries it out."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from datetime import datetime, timedelta
+from typing import Annotated, Literal, TypeVar
+
+from fastapi import Response
+from pydantic import BaseModel, Field, StrictInt
+from sqlalchemy import Connection
+
+from ifcurrent_apps.clinic.appointments.access import check_may_change
+from ifcurrent_apps.clinic.appointments.listing import Listed, get_appointment
+from ifcurrent_apps.clinic.appointments.states import OPEN, Status
+from ifcurrent_apps.clinic.booking.changes import Change, carry_out, drafted
+from ifcurrent_apps.clinic.clinics.clock import parse_instant
+from ifcurrent_apps.clinic.desk import Desk
+from ifcurrent_apps.clinic.names import LONGEST_TEXT
+from ifcurrent_apps.clinic.patients.setup import add_patient, find_patient
+from ifcurrent_apps.clinic.providers.setup import find_provider
+from ifcurrent_apps.clinic.schedule import Appointment
+from ifcurrent_apps.clinic.scopes import clinic_scope, patient_scope
+from ifcurrent_apps.clinic.treatments.setup import LONGEST_MINUTES, find_treatment
+from ifcurrent_apps.site import web
+from ifcurrent_apps.site.errors import Invalid, StaleVersion
+
+T = TypeVar("T")
+Answer = Callable[[Listed], Response]
+
+Text = Annotated[str, Field(max_length=LONGEST_TEXT)]
+Reference = Annotated[StrictInt | Text, Field(description="An id, or an unambiguous name.")]
+Minutes = Annotated[int, Field(ge=1, le=LONGEST_MINUTES)]
+Start = Annotated[Text, Field(description="ISO 8601. Without an offset, it is clinic time.")]
+Overbook = Annotated[bool, Field(description="Exceed a capacity if need be. It takes a `reason`.")]
+
+
+class Booking(BaseModel):
+    provider: Reference
+    patient: Reference
+    start: Start
+    minutes: Minutes | None = Field(None, description="By default, the treatment's.")
+    treatment: Reference | None = None
+    status: Literal["requested", "booked", "confirmed"] = "booked"
+    new_patient: bool = Field(False, description="Add a patient of this name first.")
+    overbook: Overbook = False
+    reason: Text = ""
+
+
+class Edit(BaseModel):
+    """What is left out stays as it is."""
+
+    start: Start | None = None
+    minutes: Minutes | None = None
+    provider: Reference | None = None
+    status: Status | None = None
+    overbook: Overbook = False
+    reason: Text = ""
+
+
+def book(desk: Desk, me: web.Person, order: Booking, once: web.Once, answer: Answer) -> Response:
+    clinic, start, known = desk.clinic, _start(desk, order.start), None
+    if not order.new_patient:
+        with desk.engine.connect() as tx:
+            known = find_patient(tx, clinic.tenant_id, order.patient).id
+
+    def write(tx: Connection) -> Response:
+        provider = find_provider(tx, clinic.id, order.provider)
+        named = order.treatment
+        treatment = None if named is None else find_treatment(tx, clinic.id, named)
+        patient_id = known or add_patient(tx, clinic.tenant_id, str(order.patient))
+        draft = drafted(provider.id, patient_id, start, treatment, order.minutes)
+        new = replace(draft, status=Status(order.status))
+        change = Change(None, new, me.name, order.reason, order.overbook)
+        return answer(get_appointment(tx, carry_out(tx, desk, change)))
+
+    return _transact(desk, known, lambda tx: once(tx, lambda: write(tx)))
+
+
+def amend(
+    desk: Desk,
+    me: web.Person,
+    seen: Listed,
+    version: int,
+    edit: Edit,
+    once: web.Once,
+    answer: Answer,
+) -> Response:
+    """Move an appointment or change its state, if it is still at `version`."""
+
+    def write(tx: Connection) -> Response:
+        stored = get_appointment(tx, seen.id)
+        if (stored.version, stored.patient_id) != (version, seen.patient_id):
+            raise StaleVersion("Someone changed this appointment meanwhile. Look at it again.")
+        before = for_the_rules(tx, stored)
+        after = _edited(tx, desk, before, edit)
+        change = Change(before, after, me.name, edit.reason, edit.overbook)
+        return answer(get_appointment(tx, carry_out(tx, desk, change)))
+
+    moves = (edit.start, edit.minutes, edit.provider) != (None, None, None)
+    check_may_change(me, edit.status, moves=moves)
+    if not (moves or edit.status):
+        raise Invalid("Say what is to change: start, minutes, provider or status.")
+    if moves and edit.status not in (None, *(OPEN - {Status.NEEDS_RESCHEDULING})):
+        raise Invalid(f"Either move it or make it {edit.status}, not both.", field="status")
+    return _transact(desk, seen.patient_id, lambda tx: once(tx, lambda: write(tx)))
+
+
+def for_the_rules(tx: Connection, it: Listed) -> Appointment:
+    treatment = find_treatment(tx, it.clinic_id, it.treatment_id) if it.treatment_id else None
+    draft = drafted(it.provider_id, it.patient_id, it.starts_at, treatment, minutes=1)
+    return replace(
+        draft,
+        id=it.id,
+        end=it.ends_at,
+        status=it.status,
+        specialty=it.specialty or draft.specialty,
+        version=it.version,
+        flag=it.flag,
+    )
+
+
+def _edited(tx: Connection, desk: Desk, before: Appointment, edit: Edit) -> Appointment:
+    start = before.start if edit.start is None else _start(desk, edit.start)
+    length = timedelta(minutes=edit.minutes) if edit.minutes else before.end - before.start
+    provider_id = before.provider_id
+    if edit.provider is not None:
+        provider_id = find_provider(tx, desk.clinic.id, edit.provider).id
+    after = replace(before, provider_id=provider_id, start=start, end=start + length)
+    # What the patient confirmed was the old time. One that was waiting has now been given a time.
+    is_placed = before.status is Status.NEEDS_RESCHEDULING or (
+        before.status is Status.CONFIRMED and after != before
+    )
+    return replace(after, status=edit.status or (Status.BOOKED if is_placed else before.status))
+
+
+def _start(desk: Desk, text: str) -> datetime:
+    try:
+        return parse_instant(text, desk.clinic.zone)
+    except Invalid as error:
+        raise Invalid(str(error), field="start") from None
+
+
+def _transact(desk: Desk, patient_id: int | None, write: Callable[[Connection], T]) -> T:
+    patient = [] if patient_id is None else [patient_scope(patient_id)]
+    return desk.store.transact(write, clinic_scope(desk.clinic.id), *patient)

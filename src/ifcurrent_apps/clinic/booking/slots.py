@@ -1,0 +1,68 @@
+"""Free slots: the starts on the clinic's grid at which the hard rules would accept a booking."""
+
+from collections.abc import Collection, Iterator
+from dataclasses import replace
+from datetime import date, timedelta
+
+from sqlalchemy import Connection
+
+from ifcurrent_apps.clinic.booking.changes import drafted
+from ifcurrent_apps.clinic.clinics.clock import whole_days
+from ifcurrent_apps.clinic.desk import Desk
+from ifcurrent_apps.clinic.patients.setup import find_patient
+from ifcurrent_apps.clinic.schedule import Appointment, Rules, Span, load
+from ifcurrent_apps.clinic.schedule.rules import qualified
+from ifcurrent_apps.clinic.schedule.spans import dates
+from ifcurrent_apps.clinic.treatments.setup import find_treatment
+from ifcurrent_apps.site.errors import Invalid
+
+MOST_DAYS = 62
+
+
+def wanted(
+    tx: Connection, desk: Desk, patient: str | None, treatment: str | None, minutes: int | None
+) -> Appointment:
+    """An appointment that has yet to find its provider and its time."""
+    clinic = desk.clinic
+    patient_id = find_patient(tx, clinic.tenant_id, patient).id if patient else None
+    kind = find_treatment(tx, clinic.id, treatment) if treatment else None
+    return drafted(0, patient_id, desk.now, kind, minutes)
+
+
+def free_slots(
+    tx: Connection,
+    desk: Desk,
+    wish: Appointment,
+    first: date,
+    last: date,
+    provider_id: int | None = None,
+) -> Iterator[Appointment]:
+    """`wish` at each place where it fits, earliest first. If stored, it is not in its own way."""
+    span = whole_days(first, last, desk.clinic.zone)
+    if (last - first).days >= MOST_DAYS:
+        raise Invalid(f"Search at most {MOST_DAYS} days at once.")
+    patient_ids = [] if wish.patient_id is None else [wish.patient_id]
+    overnight = Span(span.start, span.end + (wish.end - wish.start))
+    rules = Rules(load(tx, desk.clinic.id, overnight, patient_ids=patient_ids))
+    able = [
+        each.id
+        for each in rules.schedule.providers.values()
+        if provider_id in (None, each.id) and qualified(each, wish.specialty)
+    ]
+    days = [day for day in dates(span, desk.clinic.zone.key) if day >= desk.today]
+    slots = (slot for day in days for slot in fitting(rules, wish, sorted(able), day))
+    return (slot for slot in slots if slot.start >= desk.now)
+
+
+def fitting(
+    rules: Rules, wish: Appointment, provider_ids: Collection[int], day: date
+) -> Iterator[Appointment]:
+    step, length = timedelta(minutes=rules.schedule.clinic.grid), wish.end - wish.start
+    for session in rules.opening(day):
+        start = session.start
+        while start < session.end:
+            for provider_id in provider_ids:
+                slot = replace(wish, provider_id=provider_id, start=start, end=start + length)
+                if not rules.check(slot):
+                    yield slot
+            start += step
