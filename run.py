@@ -30,6 +30,7 @@ class Packages(NamedTuple):
 PROGRAMS = {
     "chromium": Packages(debian="chromium", conda_forge=None),
     "initdb": Packages(debian="postgresql", conda_forge="postgresql"),
+    "llama-server": Packages(debian=None, conda_forge="llama.cpp"),
     "pgbouncer": Packages(debian="pgbouncer", conda_forge=None),
     "promtool": Packages(debian="prometheus", conda_forge=None),
 }

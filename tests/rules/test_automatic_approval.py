@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from ifcurrent import Change
 from ifcurrent_apps.rules.approval.automatic import review_of
 from ifcurrent_apps.rules.approval.human import approve, reject
-from ifcurrent_apps.rules.approval.measures import changed_words, may_overlap
+from ifcurrent_apps.rules.approval.measures import may_overlap, measure
 from ifcurrent_apps.rules.approval.modes import set_mode
 from ifcurrent_apps.rules.columns import now
 from ifcurrent_apps.rules.drafting.draft import draft
@@ -191,11 +191,25 @@ def test_globs_are_unrelated_only_if_no_path_can_match_both(one, other, overlap)
     assert may_overlap([one], [other]) == may_overlap([other], [one]) == overlap
 
 
+@pytest.mark.parametrize(
+    ("after", "small"),
+    [
+        (DATABASE.replace("src/db.py", "packages/shop/storage/queries.py"), True),
+        ("## Database\n\nAnything goes.", False),
+        (f"{DATABASE} [See](https://example.invalid/a/b/c/d/e/f)", False),
+        (f"{DATABASE} {'表' * 21}", False),
+    ],
+)
+def test_a_short_rule_replaced_or_a_long_word_added_is_no_small_change(after, small):
+    assert measure(DATABASE, after).is_small == small
+
+
 TEXTS = st.text("ab \n", max_size=30)
 
 
 @given(TEXTS, TEXTS)
 def test_no_added_or_removed_word_escapes_the_measure(before, after):
-    words = changed_words(before, after)
+    difference = measure(before, after)
+    words = difference.removed + difference.added
     assert set(before.split()) ^ set(after.split()) <= set(words)
     assert words or before.split() == after.split()

@@ -59,11 +59,9 @@ class Terminal:
     @classmethod
     def of(cls, ctx: typer.Context, models: Models | None = None) -> Self:
         settings: Settings = ctx.obj
-        engine = make_engine(settings.db)
-        ctx.call_on_close(engine.dispose)
-        service = open_service(engine, models)
-        name = settings.user or _login()
-        return cls(service, local_person(engine, settings.workspace, name, enrol=not settings.user))
+        service, name = service_of(ctx, models), settings.user or _login()
+        actor = local_person(service.engine, settings.workspace, name, enrol=not settings.user)
+        return cls(service, actor)
 
     def repository(self, path: Path, *, register: bool = False) -> Registered:
         root = Repository.open(path).root
@@ -73,6 +71,13 @@ class Terminal:
         if register:
             return register_repository(self.service, self.actor, root)
         raise NotFound(f"{root} is not in this database. Run `ifcurrent-rules import` on it first.")
+
+
+def service_of(ctx: typer.Context, models: Models | None = None) -> Service:
+    """For a command that acts for nobody, and so must not enrol the local user."""
+    engine = make_engine(ctx.obj.db)
+    ctx.call_on_close(engine.dispose)
+    return open_service(engine, models)
 
 
 def say(text: str, *, err: bool = False) -> None:

@@ -3,12 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from ifcurrent_apps.rules.approval.measures import (
-    MAX_CHANGED_WORDS,
-    changed_words,
-    changes_force,
-    is_small,
-)
+from ifcurrent_apps.rules.approval.measures import MAX_CHANGED_WORDS, measure
 from ifcurrent_apps.rules.approval.modes import Mode
 from ifcurrent_apps.rules.approval.premises import Proposal
 from ifcurrent_apps.rules.columns import storable
@@ -29,7 +24,7 @@ REASONS = {
     "EVIDENCE_MISSING": "The proposal, or one of its findings, has no evidence.",
     "EVIDENCE_UNVERIFIED": "Git does not confirm the evidence, or it was replaced since the draft.",
     "INPUT_TRUNCATED": "The drafter or the judge was shown only part of the input.",
-    "CHANGE_TOO_LARGE": f"More than {MAX_CHANGED_WORDS} words were added or removed.",
+    "CHANGE_TOO_LARGE": f"Over {MAX_CHANGED_WORDS} words and marks changed, or a third of the rule.",
     "FORCE_CHANGED": "A word such as never, must or only was added or removed.",
     "NO_JUDGE": "No judge model is set.",
     "SCORE_TOO_LOW": f"The judge's score is under {MIN_SCORE}.",
@@ -97,7 +92,7 @@ def judge(models: Models, context: Context) -> Judgement:
 
 def _objections(context: Context, *, truncated: bool) -> Iterator[str]:
     rule, proposal, findings = context.rule, context.proposal, context.findings.values()
-    words = changed_words(rule.text, proposal.text)
+    difference = measure(rule.text, proposal.text)
     objections = {
         "RULE_LOCKED": rule.enforcement == Enforcement.LOCKED,
         "WORKSPACE_RULE": rule.project_id is None,
@@ -106,8 +101,8 @@ def _objections(context: Context, *, truncated: bool) -> Iterator[str]:
         "EVIDENCE_MISSING": not findings or not all(context.evidence.values()),
         "EVIDENCE_UNVERIFIED": not _confirmed(context),
         "INPUT_TRUNCATED": truncated,
-        "CHANGE_TOO_LARGE": not is_small(words),
-        "FORCE_CHANGED": changes_force(words),
+        "CHANGE_TOO_LARGE": not difference.is_small,
+        "FORCE_CHANGED": difference.changes_force,
     }
     return (code for code, applies in objections.items() if applies)
 

@@ -2,36 +2,49 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from difflib import SequenceMatcher
 from itertools import product
 
-MAX_CHANGED_WORDS = 12
+MAX_CHANGED_WORDS = 20
 _LONGEST_COMPARED = 1000  # difflib is quadratic at worst
 
+# Chinese and Japanese put no spaces between words, so there each character counts as one.
+_WORD = re.compile(r"[^\W\u2e80-\u9fff]{1,30}(?:['\u2019]t\b)?|\S")
 # One of these, added or removed, can turn a rule round.
 _FORCEFUL = re.compile(
-    r"\b(always|never|not|no|none|must|should|shall|may|only|avoid|unless|except|without|optional"
-    r"|required|forbidden|allowed|cannot|\w+n['\u2019]t)\b",
+    r"always|never|not|no|none|must|should|shall|may|only|avoid|unless|except|without|optional"
+    r"|required|forbidden|allowed|cannot|\w+n['\u2019]t",
     re.IGNORECASE,
 )
 
 
-def changed_words(before: str, after: str) -> list[str]:
-    """The words removed and the words added, by a diff of lines and then of their words."""
-    return [
-        word
-        for old_lines, new_lines in _hunks(before.splitlines(), after.splitlines())
-        for old, new in _hunks(" ".join(old_lines).split(), " ".join(new_lines).split())
-        for word in (*old, *new)
-    ]
+@dataclass(frozen=True)
+class Difference:
+    """Counted in words and marks, so that a link or a command cannot pass for one word."""
+
+    size_before: int
+    removed: list[str]
+    added: list[str]
+
+    @property
+    def is_small(self) -> bool:
+        changed = self.removed + self.added
+        return len(changed) <= MAX_CHANGED_WORDS and len(self.removed) * 3 <= self.size_before
+
+    @property
+    def changes_force(self) -> bool:
+        return any(map(_FORCEFUL.fullmatch, self.removed + self.added))
 
 
-def is_small(words: Sequence[str]) -> bool:
-    return len(words) <= MAX_CHANGED_WORDS and sum(map(len, words)) <= 40 * MAX_CHANGED_WORDS
-
-
-def changes_force(words: Sequence[str]) -> bool:
-    return any(map(_FORCEFUL.search, words))
+def measure(before: str, after: str) -> Difference:
+    """Compare the lines, and then the words of those that differ."""
+    difference = Difference(len(_WORD.findall(before)), [], [])
+    for lines in _hunks(before.splitlines(), after.splitlines()):
+        for removed, added in _hunks(*(_WORD.findall("\n".join(side)) for side in lines)):
+            difference.removed.extend(removed)
+            difference.added.extend(added)
+    return difference
 
 
 def may_overlap(these: Sequence[str], those: Sequence[str]) -> bool:

@@ -51,7 +51,7 @@ def sync(
     if synced.commit:
         say(f"Committed {synced.commit[:7]} to {branch}. Push it to open a pull request.")
     for kept in synced.kept:
-        say(_describe(kept))
+        say(_describe(kept, branch))
     for reason in synced.skipped.values():
         say(f"Warning: {reason}", err=True)
     if synced.skipped:
@@ -62,9 +62,14 @@ def sync(
         say("The files say what is approved.")
 
 
-def _describe(kept: Kept) -> str:
+def _describe(kept: Kept, branch: str | None) -> str:
     where = f"{kept.path}:{kept.line}" if kept.line else kept.path
     what = f"{where}: {kept.key} was {'removed' if kept.removed else 'edited'} by hand"
+    if kept.version_id is None and branch:
+        return (
+            f"{where}: {kept.key} differs between {branch} and the work tree, and is left as it "
+            "is. Commit your changes, or merge the branch, and sync again."
+        )
     if kept.version_id is None:
         return f"{what}. Run `import` to offer that as a new version."
     return (

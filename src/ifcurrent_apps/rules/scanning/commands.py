@@ -23,6 +23,7 @@ from ifcurrent_apps.rules.terminal import (
     count,
     say,
     say_json,
+    service_of,
 )
 from ifcurrent_apps.site.command import EXIT_BAD_INPUT, EXIT_CONFLICT
 from ifcurrent_apps.site.errors import Invalid
@@ -73,7 +74,7 @@ def work(
     timeout: Timeout = Models.timeout,
 ) -> None:
     """Run queued drafts and reviews, and rescan every repository now and then."""
-    service = Terminal.of(ctx, Models(model, judge or model, timeout)).service
+    service = service_of(ctx, Models(model, judge or model, timeout))
     if rescan:
         rescan_periodically(service, timedelta(minutes=rescan))
     service.store.work(until_idle=until_idle)
