@@ -24,7 +24,7 @@ REASONS = {
     "EVIDENCE_MISSING": "The proposal, or one of its findings, has no evidence.",
     "EVIDENCE_UNVERIFIED": "Git does not confirm the evidence, or it was replaced since the draft.",
     "INPUT_TRUNCATED": "The drafter or the judge was shown only part of the input.",
-    "CHANGE_TOO_LARGE": f"Over {MAX_CHANGED_WORDS} words and marks changed, or a third of the rule.",
+    "CHANGE_TOO_LARGE": f"Over {MAX_CHANGED_WORDS} words and marks changed, or a third of all.",
     "FORCE_CHANGED": "A word such as never, must or only was added or removed.",
     "NO_JUDGE": "No judge model is set.",
     "SCORE_TOO_LOW": f"The judge's score is under {MIN_SCORE}.",

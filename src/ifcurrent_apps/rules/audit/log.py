@@ -1,5 +1,6 @@
 """Writing the audit log, and reading it."""
 
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
@@ -28,17 +29,20 @@ class Edit:
         version_id: int | None = None,
         finding_id: int | None = None,
     ) -> None:
-        entry = {
-            "workspace_id": self.workspace_id,
-            "at": now(),
-            "user_id": self.user_id,
-            "action": action,
-            "rule_id": rule_id,
-            "version_id": version_id,
-            "finding_id": finding_id,
-            "detail": detail,
-        }
-        self.tx.execute(audit.insert(), entry)
+        about = {"rule_id": rule_id, "version_id": version_id, "finding_id": finding_id}
+        self.record_each(action, [{"detail": detail, **about}])
+
+    def record_each(self, action: str, entries: Sequence[Mapping[str, object]]) -> None:
+        """Many entries in one statement. Each has a detail, and the ids of what it is about."""
+        shared = {"workspace_id": self.workspace_id, "user_id": self.user_id, "at": now()}
+        self.insert_each(audit, [{**shared, **entry, "action": action} for entry in entries])
+
+    def insert_each(self, table: sa.Table, rows: Sequence[Mapping[str, object]]) -> list[int]:
+        """Insert rows in bulk, since the workspace waits for us, and return their ids in order."""
+        if not rows:
+            return []
+        insert = table.insert().returning(table.c.id, sort_by_parameter_order=True)
+        return list(self.tx.scalars(insert, rows))
 
 
 @dataclass(frozen=True)

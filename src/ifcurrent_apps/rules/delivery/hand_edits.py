@@ -13,7 +13,7 @@ from ifcurrent_apps.rules.findings.findings import (
     Claim,
     Finding,
     FindingStatus,
-    add_finding,
+    add_findings,
     fingerprint,
     linked_to,
     matching,
@@ -65,17 +65,17 @@ class HandEdit:
 
 def offer(edit: Edit, repository_id: int, found: list[HandEdit], unread: set[str]) -> None:
     """Offer each edit once, and take back offers of what the files no longer say."""
-    standing = {(each.rule.version_id, each.claim.fingerprint) for each in found}
+    standing = {(each.rule.version_id, each.claim.fingerprint): each for each in found}
     here = findings.c.repository_id == repository_id, findings.c.kind == HAND_EDIT
     for finding in matching(edit.tx, *here, findings.c.status.in_(UNSETTLED)).values():
         if (finding.version_id, finding.fingerprint) not in standing and finding.file not in unread:
-            set_status(edit, finding, FindingStatus.RESOLVED)
+            set_status(edit, [finding], FindingStatus.RESOLVED)
             if offered := offer_for(edit.tx, finding):
                 note = "The file or the rule has changed since."
                 conclude(edit, finding.rule_id, offered, VersionStatus.WITHDRAWN, note)
-    for each in found:
-        if opened := add_finding(edit, each.rule, each.claim):
-            add_version(edit, each.rule, each.wording, [opened])
+    for opened in add_findings(edit, [(each.rule, each.claim) for each in found]):
+        each = standing[opened.version_id, opened.fingerprint]
+        add_version(edit, each.rule, each.wording, [opened])
 
 
 def offer_for(tx: sa.Connection, finding: Finding) -> int | None:
@@ -92,4 +92,4 @@ def turn_down(edit: Edit, offered: Version) -> None:
         where = {"repository_id": finding.repository_id, "path": finding.file}
         placement = placements.update().filter_by(**where, rule_id=offered.rule_id)
         edit.tx.execute(placement.values(text=offered.text))
-        set_status(edit, finding, FindingStatus.RESOLVED)
+        set_status(edit, [finding], FindingStatus.RESOLVED)

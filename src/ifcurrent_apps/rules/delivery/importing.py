@@ -13,9 +13,9 @@ from ifcurrent_apps.rules.delivery.hand_edits import HandEdit
 from ifcurrent_apps.rules.delivery.layout import Layout, Placement, block_key, read_layout
 from ifcurrent_apps.rules.delivery.tables import placements
 from ifcurrent_apps.rules.files import RuleFile, RuleFiles, Section
-from ifcurrent_apps.rules.rulebook.rules import Rule, add_rule, require_room
-from ifcurrent_apps.rules.rulebook.tables import rules
-from ifcurrent_apps.rules.rulebook.versions import Origin, Wording, add_version, make_current
+from ifcurrent_apps.rules.rulebook.rules import Enforcement, require_room
+from ifcurrent_apps.rules.rulebook.tables import rules, versions
+from ifcurrent_apps.rules.rulebook.versions import Origin, VersionStatus, Wording, version_row
 from ifcurrent_apps.rules.scope import WorkspaceTask
 from ifcurrent_apps.rules.service import Service
 from ifcurrent_apps.rules.workspaces.repositories import get_repository
@@ -39,7 +39,14 @@ class Imported:
 
 
 @dataclass(frozen=True)
-class ImportRules(WorkspaceTask[Layout, RuleFiles]):
+class Reading:
+    layout: Layout
+    """As pinned. By the time of `apply`, the recheck has shown it to be current."""
+    files: RuleFiles
+
+
+@dataclass(frozen=True)
+class ImportRules(WorkspaceTask[Layout, Reading]):
     """Guarded, or files read just before somebody's sync would look edited by hand after it."""
 
     repository_id: int
@@ -49,11 +56,11 @@ class ImportRules(WorkspaceTask[Layout, RuleFiles]):
     def read(self, tx: sa.Connection) -> Layout:
         return read_layout(tx, self.workspace_id, self.repository_id)
 
-    def compute(self, layout: Layout, attempt: ifcurrent.Attempt[RuleFiles]) -> RuleFiles:
-        return layout.read_files()
+    def compute(self, layout: Layout, attempt: ifcurrent.Attempt[Reading]) -> Reading:
+        return Reading(layout, layout.read_files())
 
-    def apply(self, tx: sa.Connection, files: RuleFiles) -> Imported:
-        return take_in(self.edit(tx), self.read(tx), files)
+    def apply(self, tx: sa.Connection, reading: Reading) -> Imported:
+        return take_in(self.edit(tx), reading)
 
 
 def import_rules(service: Service, actor: Person, repository_id: int) -> Imported:
@@ -66,8 +73,8 @@ def import_rules(service: Service, actor: Person, repository_id: int) -> Importe
     return imported
 
 
-def take_in(edit: Edit, layout: Layout, files: RuleFiles) -> Imported:
-    return _Intake(edit, layout, files).run()
+def take_in(edit: Edit, reading: Reading) -> Imported:
+    return _Intake(edit, reading.layout, reading.files).run()
 
 
 class _Intake:
@@ -77,6 +84,7 @@ class _Intake:
         self.edit, self.layout, self.files = edit, layout, files
         self.unclaimed = {(f.path, s.key): (f, s) for f in files.files for s in f.sections}
         self.edits: list[HandEdit] = []
+        self.changed: list[Placement] = []
 
     def run(self) -> Imported:
         clone, total = self.layout.clone, len(self.unclaimed)
@@ -89,8 +97,10 @@ class _Intake:
         self._find_delivered()
         self._find_moved(missing)
         require_room(self.edit.tx, clone.workspace_id, clone.project_id, len(self.unclaimed))
-        for file, section in self.unclaimed.values():
-            self._add(file, section)
+        self._add(list(self.unclaimed.values()))
+        if self.changed:
+            update = placements.update().where(placements.c.id == sa.bindparam("which"))
+            self.edit.tx.execute(update, [vars(each) | {"which": each.id} for each in self.changed])
         hand_edits.offer(self.edit, clone.id, self.edits, set(self.files.skipped))
         return Imported(
             files=len(self.files.files),
@@ -113,7 +123,7 @@ class _Intake:
         elif rule:
             self.edits.append(HandEdit(self.layout.clone.id, rule, now, section.text))
         if now != placement:
-            self.edit.tx.execute(placements.update().filter_by(id=placement.id), vars(now))
+            self.changed.append(now)
         if rule and rule.repository_id and now.globs != placement.globs:
             self.edit.tx.execute(rules.update().filter_by(id=rule.id).values(globs=now.globs))
             self.edit.record("rule.changed", f"globs: {rule.globs} to {now.globs}", rule_id=rule.id)
@@ -124,8 +134,10 @@ class _Intake:
         by_key = {block_key(rule): rule for rule in self.layout.rules.values()}
         for (path, key), (file, section) in list(self.unclaimed.items()):
             if section.in_block and (rule := by_key.get(key)):
-                first = min(self.layout.due[rule.id].items())
-                self._recognise(self._place(rule, file, section, *first), path, key)
+                number, text = min(self.layout.due[rule.id].items())
+                row = self._placement_row(rule.id, file, section) | {"number": number, "text": text}
+                insert = placements.insert().returning(*placements.c[*Placement.__annotations__])
+                self._recognise(Placement(*self.edit.tx.execute(insert, row).one()), path, key)
 
     def _find_moved(self, missing: list[Placement]) -> None:
         """A section that is gone has moved to another file, or somebody removed it."""
@@ -139,30 +151,50 @@ class _Intake:
             else:
                 self._forget(placement)
 
-    def _add(self, file: RuleFile, section: Section) -> None:
-        clone = self.layout.clone
-        key = f"{clone.name}/{file.path}#{section.key}"
-        rule = add_rule(self.edit, key, clone.project_id, list(file.globs), repository_id=clone.id)
-        wording = Wording(section.text, f"Imported from {file.path}.", Origin.IMPORT)
-        version_id, number = add_version(self.edit, rule, wording)
-        make_current(self.edit, rule, version_id, number, wording.rationale)
-        self._place(rule, file, section, number, section.text)
+    def _add(self, new: list[tuple[RuleFile, Section]]) -> None:
+        """What the files say is in force already, so a first version needs no approval."""
+        edit = self.edit
+        rule_ids = edit.insert_each(rules, [self._rule_row(*each) for each in new])
+        firsts, placed = [], []
+        for rule_id, (file, section) in zip(rule_ids, new, strict=True):
+            wording = Wording(section.text, f"Imported from {file.path}.", Origin.IMPORT)
+            firsts.append(
+                version_row(edit, rule_id, 1, wording) | {"status": VersionStatus.APPROVED}
+            )
+            placed.append(self._placement_row(rule_id, file, section))
+        version_ids = edit.insert_each(versions, firsts)
+        edit.insert_each(placements, placed)
+        entries = [
+            {"rule_id": rule_id, "version_id": version_id, "detail": file.path}
+            for rule_id, version_id, (file, _) in zip(rule_ids, version_ids, new, strict=True)
+        ]
+        edit.record_each("rule.imported", entries)
 
-    def _place(
-        self, rule: Rule, file: RuleFile, section: Section, number: int, text: str
-    ) -> Placement:
-        columns = {
-            "rule_id": rule.id,
+    def _rule_row(self, file: RuleFile, section: Section) -> dict[str, object]:
+        clone = self.layout.clone
+        return {
+            "workspace_id": clone.workspace_id,
+            "project_id": clone.project_id,
+            "repository_id": clone.id,
+            "key": f"{clone.name}/{file.path}#{section.key}",
+            "enforcement": Enforcement.DEFAULT,
+            "globs": list(file.globs),
+            "current_number": 1,
+            "last_number": 1,
+        }
+
+    def _placement_row(self, rule_id: int, file: RuleFile, section: Section) -> dict[str, object]:
+        return {
+            "workspace_id": self.edit.workspace_id,
+            "repository_id": self.layout.clone.id,
+            "rule_id": rule_id,
             "path": file.path,
             "key": section.key,
             "line": section.line,
             "globs": list(file.globs),
-            "text": text,
-            "number": number,
+            "text": section.text,
+            "number": 1,
         }
-        here = {"workspace_id": self.edit.workspace_id, "repository_id": self.layout.clone.id}
-        insert = placements.insert().returning(*placements.c[*Placement.__annotations__])
-        return Placement(*self.edit.tx.execute(insert, columns | here).one())
 
     def _forget(self, placement: Placement) -> None:
         self.edit.tx.execute(placements.delete().filter_by(id=placement.id))

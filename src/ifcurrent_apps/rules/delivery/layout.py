@@ -8,7 +8,7 @@ import sqlalchemy as sa
 
 from ifcurrent_apps.rules.delivery.tables import placements
 from ifcurrent_apps.rules.files import RuleFiles, read_rule_files
-from ifcurrent_apps.rules.rulebook.rules import Rule, covering, matching
+from ifcurrent_apps.rules.rulebook.rules import Rule, covering, is_live, matching
 from ifcurrent_apps.rules.rulebook.tables import rules, versions
 from ifcurrent_apps.rules.rulebook.versions import VersionStatus
 from ifcurrent_apps.rules.workspaces.repositories import Clone, read_clone
@@ -58,24 +58,21 @@ def read_layout(tx: sa.Connection, workspace_id: int, repository_id: int) -> Lay
     placed = tx.execute(
         sa.select(*placements.c[*Placement.__annotations__]).where(here).order_by(placements.c.id)
     ).all()
+    current = matching(tx, belongs, rules.c.current_number.is_not(None))
+    due = {rule.id: {rule.number: rule.text} for rule in current if rule.number}
     arrived = sa.select(sa.func.min(placements.c.number)).where(
         here, placements.c.rule_id == rules.c.id
     )
-    approved = (
+    overtaken = (
         sa.select(*versions.c["rule_id", "number", "text"])
         .join_from(versions, rules)
-        .where(belongs, versions.c.status.in_([VersionStatus.APPROVED, VersionStatus.SUPERSEDED]))
+        .where(belongs, is_live, versions.c.status == VersionStatus.SUPERSEDED)
         .where(versions.c.number >= sa.func.coalesce(arrived.scalar_subquery(), 0))
     )
-    due: dict[int, dict[int, str]] = {}
-    for rule_id, number, text in tx.execute(approved):
-        due.setdefault(rule_id, {})[number] = text
-    return Layout(
-        clone,
-        {rule.id: rule for rule in matching(tx, belongs, rules.c.current_number.is_not(None))},
-        {row.id: Placement(*row) for row in placed},
-        due,
-    )
+    for rule_id, number, text in tx.execute(overtaken):
+        due[rule_id][number] = text
+    by_id = {rule.id: rule for rule in current}
+    return Layout(clone, by_id, {row.id: Placement(*row) for row in placed}, due)
 
 
 def block_key(rule: Rule) -> str:

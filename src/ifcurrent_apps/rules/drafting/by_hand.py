@@ -92,7 +92,7 @@ def propose_rule(
         if any(rule.key.casefold() == key.casefold() for rule in beside):
             raise Conflict("KEY_TAKEN", f"There is a rule called {key} already.", field="key")
         require_room(edit.tx, actor.tenant_id, project_id, 1)
-        rule = add_rule(edit, key, project_id, tidy_globs, enforcement=enforcement)
+        rule = add_rule(edit, key, project_id, tidy_globs, enforcement)
         version_id, _ = add_version(edit, rule, wording)
         request_review(edit, version_id)
         return get_version(edit.tx, actor, version_id)

@@ -1,7 +1,7 @@
 """Findings as they are stored: each belongs to one version of one rule."""
 
 import hashlib
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from enum import StrEnum
@@ -152,32 +152,39 @@ def get_finding(tx: sa.Connection, actor: Person, finding_id: int) -> Located:
     raise NotFound(f"There is no finding {finding_id} in this workspace.")
 
 
-def add_finding(edit: Edit, rule: Rule, claim: Claim) -> Finding | None:
-    """Open a finding on the rule's current version, unless it was raised there or dismissed."""
-    known = matching(
-        edit.tx,
-        versions.c.rule_id == rule.id,
-        findings.c.fingerprint == claim.fingerprint,
-        (findings.c.version_id == rule.version_id) | (findings.c.status == FindingStatus.DISMISSED),
+def add_findings(edit: Edit, claims: Sequence[tuple[Rule, Claim]]) -> list[Finding]:
+    """Open each claim on its rule's current version, unless it stands there or was dismissed."""
+    alike = (
+        findings.c.workspace_id == edit.workspace_id,
+        findings.c.fingerprint.in_({claim.fingerprint for _, claim in claims}),
     )
-    if any(finding.status != FindingStatus.RESOLVED for finding in known.values()):
-        return None
-    columns = {name: getattr(claim, name) for name in Claim.__annotations__}
-    columns |= {"evidence": msgspec.to_builtins(claim.evidence), "status": FindingStatus.OPEN}
-    if known:  # it was resolved, and is back
-        (finding_id,) = known
-        edit.tx.execute(findings.update().filter_by(id=finding_id), columns)
-    else:
-        columns |= {"workspace_id": rule.workspace_id, "version_id": rule.version_id}
-        insert = findings.insert().returning(findings.c.id)
-        finding_id = edit.tx.execute(insert, columns | {"created_at": now()}).scalar_one()
-    edit.record("finding.opened", claim.subject, rule_id=rule.id, finding_id=finding_id)
-    return matching(edit.tx, findings.c.id == finding_id)[finding_id]
+    known = matching(edit.tx, *alike).values() if claims else []
+    dismissed = {(f.rule_id, f.fingerprint) for f in known if f.status == FindingStatus.DISMISSED}
+    raised: dict[tuple[int | None, str], Finding] = {
+        (f.version_id, f.fingerprint): f for f in known
+    }
+    rows, reopened = [], []
+    for rule, claim in claims:
+        if (rule.id, claim.fingerprint) in dismissed:
+            continue
+        row = {name: getattr(claim, name) for name in Claim.__annotations__}
+        row |= {"evidence": msgspec.to_builtins(claim.evidence), "status": FindingStatus.OPEN}
+        if (earlier := raised.get((rule.version_id, claim.fingerprint))) is None:
+            place = {"workspace_id": rule.workspace_id, "version_id": rule.version_id}
+            rows.append(row | place | {"created_at": now()})
+        elif earlier.status == FindingStatus.RESOLVED:
+            edit.tx.execute(findings.update().filter_by(id=earlier.id), row)
+            reopened.append(earlier.id)
+    ids = reopened + edit.insert_each(findings, rows)
+    opened = list(matching(edit.tx, findings.c.id.in_(ids)).values()) if ids else []
+    edit.record_each("finding.opened", [_entry(each, each.subject) for each in opened])
+    return opened
 
 
-def set_status(edit: Edit, finding: Finding, status: FindingStatus, note: str = "") -> None:
-    edit.tx.execute(findings.update().filter_by(id=finding.id).values(status=status))
-    edit.record(f"finding.{status}", note, rule_id=finding.rule_id, finding_id=finding.id)
+def set_status(edit: Edit, which: Sequence[Finding], status: FindingStatus, note: str = "") -> None:
+    chosen = findings.c.id.in_([finding.id for finding in which])
+    edit.tx.execute(findings.update().where(chosen).values(status=status))
+    edit.record_each(f"finding.{status}", [_entry(finding, note) for finding in which])
 
 
 def set_evidence(edit: Edit, finding: Finding, claim: Claim) -> None:
@@ -192,6 +199,10 @@ def set_evidence(edit: Edit, finding: Finding, claim: Claim) -> None:
         },
     )
     edit.record("finding.evidence_replaced", rule_id=finding.rule_id, finding_id=finding.id)
+
+
+def _entry(finding: Finding, detail: str) -> dict[str, object]:
+    return {"rule_id": finding.rule_id, "finding_id": finding.id, "detail": detail}
 
 
 def _locate(tx: sa.Connection, actor: Person, query: sa.Select[Any]) -> list[Located]:

@@ -12,7 +12,7 @@ from ifcurrent_apps.rules.findings.findings import (
     Claim,
     FindingStatus,
     Located,
-    add_finding,
+    add_findings,
     fingerprint,
     get_finding,
     set_evidence,
@@ -84,9 +84,9 @@ def file_finding(
             raise conflict("RULE_VERSION_CHANGED")
         placed = placements.select().filter_by(rule_id=rule_id, repository_id=repository_id)
         path = edit.tx.scalar(placed.with_only_columns(placements.c.path))
-        if (finding := add_finding(edit, rule, replace(claim, file=path))) is None:
+        if not (opened := add_findings(edit, [(rule, replace(claim, file=path))])):
             raise Conflict("ALREADY_REPORTED", "The same was reported for this rule before.")
-        return get_finding(edit.tx, actor, finding.id)
+        return get_finding(edit.tx, actor, opened[0].id)
 
     return service.change(actor, file)
 
@@ -115,7 +115,7 @@ def _triage(
     def work(edit: Edit) -> Located:
         finding = _unresolved(get_finding(edit.tx, actor, finding_id))
         if finding.status != status:
-            set_status(edit, finding, status, note)
+            set_status(edit, [finding], status, note)
         return replace(finding, status=status)
 
     return service.change(actor, work)

@@ -94,37 +94,13 @@ def read_rule(tx: sa.Connection, workspace_id: int, rule_id: int) -> Rule:
 
 
 def add_rule(
-    edit: Edit,
-    key: str,
-    project_id: int | None,
-    globs: list[str],
-    *,
-    enforcement: str = Enforcement.DEFAULT,
-    repository_id: int | None = None,
+    edit: Edit, key: str, project_id: int | None, globs: list[str], enforcement: str
 ) -> Rule:
     """Insert a rule that has no version yet. The caller has made sure that there is room."""
-    columns = {
-        "workspace_id": edit.workspace_id,
-        "project_id": project_id,
-        "repository_id": repository_id,
-        "key": key,
-        "enforcement": enforcement,
-        "globs": globs,
-    }
-    inserted = edit.tx.execute(rules.insert().returning(rules.c.id), columns | {"last_number": 0})
-    rule_id = inserted.scalar_one()
-    return Rule(
-        rule_id,
-        edit.workspace_id,
-        project_id,
-        repository_id,
-        key,
-        enforcement,
-        globs,
-        None,
-        None,
-        "",
-    )
+    place = {"workspace_id": edit.workspace_id, "project_id": project_id}
+    columns = {"key": key, "enforcement": enforcement, "globs": globs, "last_number": 0}
+    (rule_id,) = edit.insert_each(rules, [place | columns])
+    return read_rule(edit.tx, edit.workspace_id, rule_id)
 
 
 def require_room(tx: sa.Connection, workspace_id: int, project_id: int | None, more: int) -> None:

@@ -138,26 +138,32 @@ def add_version(
     """Propose a version on the rule's current one. Returns its id and its number."""
     count = rules.update().filter_by(id=rule.id).values(last_number=rules.c.last_number + 1)
     number = edit.tx.execute(count.returning(rules.c.last_number)).scalar_one()
-    columns = {
-        **vars(wording),
-        "workspace_id": rule.workspace_id,
-        "rule_id": rule.id,
-        "number": number,
+    columns = version_row(edit, rule.id, number, wording) | {
         "base_number": rule.number,
         "author_id": edit.user_id if wording.origin in (Origin.PERSON, Origin.ROLLBACK) else None,
         "evidence": msgspec.to_builtins(evidence_of(resolves)),
-        "status": VersionStatus.PROPOSED,
-        "review_note": "",
-        "created_at": now(),
-        "updated_at": now(),
     }
-    version_id = edit.tx.execute(versions.insert().returning(versions.c.id), columns).scalar_one()
+    (version_id,) = edit.insert_each(versions, [columns])
     if resolves:
         link = finding_links.insert().values(workspace_id=rule.workspace_id, version_id=version_id)
         edit.tx.execute(link, [{"finding_id": finding.id} for finding in resolves])
     detail = f"v{number} ({wording.model or wording.origin})"
     edit.record("version.proposed", detail, rule_id=rule.id, version_id=version_id)
     return version_id, number
+
+
+def version_row(edit: Edit, rule_id: int, number: int, wording: Wording) -> dict[str, object]:
+    return {
+        **vars(wording),
+        "workspace_id": edit.workspace_id,
+        "rule_id": rule_id,
+        "number": number,
+        "evidence": [],
+        "status": VersionStatus.PROPOSED,
+        "review_note": "",
+        "created_at": now(),
+        "updated_at": now(),
+    }
 
 
 def make_current(edit: Edit, rule: Rule, version_id: int, number: int, note: str = "") -> None:

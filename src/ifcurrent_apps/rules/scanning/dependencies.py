@@ -10,7 +10,7 @@ from ifcurrent_apps.rules.drift import DependencyChange
 from ifcurrent_apps.rules.findings.findings import (
     DEPENDENCY_CHANGE,
     Claim,
-    add_finding,
+    add_findings,
     fingerprint,
 )
 from ifcurrent_apps.rules.models import Models, fault
@@ -80,4 +80,4 @@ class JudgeDependency(WorkspaceTask[dict[str, str], Claim | None]):
 
     def apply(self, tx: sa.Connection, claim: Claim | None) -> None:
         if claim:
-            add_finding(self.edit(tx), read_rule(tx, self.workspace_id, self.rule_id), claim)
+            add_findings(self.edit(tx), [(read_rule(tx, self.workspace_id, self.rule_id), claim)])

@@ -6,9 +6,8 @@ from datetime import timedelta
 import sqlalchemy as sa
 
 import ifcurrent
-from ifcurrent_apps.rules.delivery.importing import take_in
+from ifcurrent_apps.rules.delivery.importing import Reading, take_in
 from ifcurrent_apps.rules.delivery.layout import Layout, read_layout
-from ifcurrent_apps.rules.files import RuleFiles
 from ifcurrent_apps.rules.scanning.scan import ScanRepository
 from ifcurrent_apps.rules.scope import WorkspaceTask
 from ifcurrent_apps.rules.service import Service
@@ -22,7 +21,7 @@ EVERY = timedelta(minutes=15)
 
 
 @dataclass(frozen=True)
-class Rescan(WorkspaceTask[Layout, RuleFiles | str]):
+class Rescan(WorkspaceTask[Layout, Reading | str]):
     """An import, with the scan as its follow-up.
 
     A clone that cannot be read gets a warning, and not one more failed job on every round.
@@ -35,21 +34,19 @@ class Rescan(WorkspaceTask[Layout, RuleFiles | str]):
     def read(self, tx: sa.Connection) -> Layout:
         return read_layout(tx, self.workspace_id, self.repository_id)
 
-    def compute(
-        self, layout: Layout, attempt: ifcurrent.Attempt[RuleFiles | str]
-    ) -> RuleFiles | str:
+    def compute(self, layout: Layout, attempt: ifcurrent.Attempt[Reading | str]) -> Reading | str:
         try:
-            return layout.read_files()
+            return Reading(layout, layout.read_files())
         except Refusal as trouble:
             return str(trouble)
 
-    def apply(self, tx: sa.Connection, files: RuleFiles | str) -> None:
-        if isinstance(files, str):
+    def apply(self, tx: sa.Connection, reading: Reading | str) -> None:
+        if isinstance(reading, str):
             tx.execute(
-                repositories.update().filter_by(id=self.repository_id), {"warnings": [files]}
+                repositories.update().filter_by(id=self.repository_id), {"warnings": [reading]}
             )
             return
-        imported = take_in(self.edit(tx), self.read(tx), files)
+        imported = take_in(self.edit(tx), reading)
         scan = ScanRepository(
             self.workspace_id, self.user_id, self.repository_id, imported.problems
         )

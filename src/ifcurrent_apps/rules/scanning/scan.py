@@ -27,7 +27,7 @@ from ifcurrent_apps.rules.findings.findings import (
     Claim,
     FindingStatus,
     Located,
-    add_finding,
+    add_findings,
     fingerprint,
     list_findings,
     matching,
@@ -57,6 +57,7 @@ class Material:
 
 @dataclass(frozen=True)
 class Survey:
+    rules: dict[int, Rule]
     claims: list[tuple[int, Claim]]
     """Each with the id of its rule."""
     questions: list[JudgeDependency]
@@ -110,11 +111,12 @@ class ScanRepository(WorkspaceTask[Material, Survey]):
         if attempt.deps.judge or not judged:
             judged = history.head
         warnings = list(dict.fromkeys([*self.warnings, *history.warnings, *found.warnings]))
-        return Survey(claims, questions, history.head, judged, history.to_bytes(), warnings)
+        return Survey(
+            material.rules, claims, questions, history.head, judged, history.to_bytes(), warnings
+        )
 
     def apply(self, tx: sa.Connection, survey: Survey) -> tuple[list[str], list[int]]:
-        rules = read_layout(tx, self.workspace_id, self.repository_id).rules
-        _reconcile(self.edit(tx), self.repository_id, rules, survey.claims)
+        _reconcile(self.edit(tx), self.repository_id, survey.rules, survey.claims)
         tx.execute(
             repositories.update().filter_by(id=self.repository_id),
             {
@@ -177,16 +179,18 @@ def _reconcile(
         findings.c.status.in_(UNSETTLED),
         findings.c.kind != HAND_EDIT,
     )
+    gone, carried = [], []
     for finding in earlier.values():
         rule = rules.get(finding.rule_id)
         if again := new.pop((finding.version_id, finding.fingerprint), None):
             if again[1].facts != finding.facts:
                 set_evidence(edit, finding, again[1])
         elif finding.kind not in (REPORTED, DEPENDENCY_CHANGE):
-            set_status(edit, finding, FindingStatus.RESOLVED)
+            gone.append(finding)
         elif rule and rule.version_id != finding.version_id:
             # Git cannot tell whether the new version has answered it, so a person must.
-            set_status(edit, finding, FindingStatus.RESOLVED, f"Carried over to v{rule.number}.")
-            add_finding(edit, rule, replace(finding, offset=0))
-    for rule_id, claim in new.values():
-        add_finding(edit, rules[rule_id], claim)
+            carried.append(finding)
+            new[rule.version_id, finding.fingerprint] = rule.id, replace(finding, offset=0)
+    set_status(edit, gone, FindingStatus.RESOLVED)
+    set_status(edit, carried, FindingStatus.RESOLVED, "Carried over to the current version.")
+    add_findings(edit, [(rules[rule_id], claim) for rule_id, claim in new.values()])
