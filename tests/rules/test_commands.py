@@ -168,6 +168,15 @@ def test_bad_input_gets_one_line_that_names_the_cause(project, run, tmp_path):
     assert "bare" not in run("audit").out
 
 
+def test_the_manuals_first_minute_works_as_printed(project, run):
+    manual = (Path(__file__).parents[2] / "docs/rules/manual.md").read_text()
+    project.move("src/db.py", "src/queries.py")
+    for line in manual.split("```sh\n")[2].partition("```")[0].splitlines():
+        _, *arguments = line.partition("#")[0].split()
+        run(*arguments, status=int(arguments[0] == "scan"))
+    assert RENAMED in project.read("AGENTS.md").decode()
+
+
 def test_the_installed_demo_tells_its_story_and_leaves_nothing_behind(run, tmp_path):
     command = [Path(sys.executable).with_name("ifcurrent-rules"), "demo"]
     story = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=True).stdout

@@ -76,8 +76,10 @@ def test_a_job_waits_out_a_rate_limit_and_gives_up_on_a_refusal(shop, model):
     assert (waiting.outcome, waiting.code) == ("RETRYABLE", "MODEL_RATE_LIMITED")
 
     model.say(None, refusal="No.")
-    with advance(timedelta(minutes=1)):
-        shop.work()
+    for minutes, calls in (9, 1), (13, 2):  # the server asked for ten
+        with advance(timedelta(minutes=minutes)):
+            shop.work()
+        assert len(model.requests) == calls
     ended = shop.do(drafting, job)
     assert (ended.outcome, ended.code, shop.proposals()) == ("FAILED", "MODEL_REFUSED", [])
 
