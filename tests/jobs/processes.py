@@ -77,6 +77,10 @@ def _work(url, flavour, pipe, pause_at, clock_error, hang, options):
             reach("recheck" if "compute" in passed else "pin")
             return super().read(tx)
 
+        def evidence_of(self, value):
+            reach("about to commit")
+            return {}
+
         def apply(self, tx, value):
             super().apply(tx, value)
             tx.info["applied"] = True
@@ -101,7 +105,7 @@ def _work(url, flavour, pipe, pause_at, clock_error, hang, options):
 
     known = [tasks.Double, DoubleAndTell, Fatal, *[Notice] * (pause_at == "send")]
     kind = ifcurrent.AsyncStore if flavour.asynchronous else ifcurrent.Store
-    store = kind(engine, tasks=known, deps=Script(), freeze_timeout=1)
+    store = kind(engine, tasks=known, deps=Script(), freeze_timeout=1, patience=PATIENCE)
 
     async def work():
         await store.work(**options)

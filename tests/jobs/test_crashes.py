@@ -54,7 +54,10 @@ def test_a_message_whose_sender_is_killed_is_sent_again_with_the_same_key(world,
 @pytest.mark.parametrize("wakes", ["before", "after"])
 def test_a_frozen_worker_writes_nothing_once_its_namesake_has_the_job(world, store, wakes):
     job_id = store.enqueue(DoubleAndTell())
-    with worker_process(world, "compute", until_idle=True, lease=0.5) as frozen:
+    # Just before its commit no heartbeat can warn it any more, so only the fence stops it. An
+    # event loop cannot be paused there without also pausing a heartbeat that holds a lock.
+    point = "compute" if world.flavour.asynchronous else "about to commit"
+    with worker_process(world, point, until_idle=True, lease=0.5) as frozen:
         frozen.reached()
         freeze(world, frozen)
         with worker_process(world, "compute") as successor:

@@ -10,6 +10,7 @@ import sqlalchemy as sa
 import ifcurrent
 from ifcurrent import testing
 from ifcurrent.jobs import worker
+from tests.guard.proxy import cutting_proxy
 from tests.jobs.tasks import Double, Notice
 from tests.jobs.world import PATIENCE, Flavour, Pause, World, eventually
 
@@ -65,6 +66,28 @@ def test_two_workers_never_run_the_same_job(world, store, script):
         for job_id in [store.enqueue(Double(item)) for item in range(1, 21)]:
             world.finished(job_id)
     assert len(script.attempts) == len(set(world.results())) == len(world.results()) == 20
+
+
+@pytest.mark.only(backend="postgres", asynchronous=False)
+@pytest.mark.parametrize("cut", ["before", "after"])
+def test_a_connection_that_drops_at_a_jobs_commit_costs_no_second_run(world, script, cut):
+    url = sa.make_url(world.url)
+
+    class Cut(Double):
+        def apply(self, tx, value):
+            super().apply(tx, value)
+            proxy.cuts.extend(cuts)
+            cuts.clear()
+
+    cuts = [cut]
+    with (
+        cutting_proxy(url.port) as proxy,
+        closing(ifcurrent.Store(url.set(port=proxy.port), tasks=[Cut], deps=script)) as store,
+    ):
+        job_id = store.enqueue(Cut())
+        testing.drain(store)
+        assert (proxy.cuts, store.job(job_id).outcome) == ([], "APPLIED")
+    assert (world.results(), len(script.attempts)) == ([20], 1)
 
 
 def test_work_that_outlasts_the_grace_goes_back_at_no_cost_and_is_never_applied(
