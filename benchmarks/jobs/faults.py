@@ -15,6 +15,7 @@ import time
 from collections import Counter, defaultdict
 from contextlib import closing
 from dataclasses import dataclass
+from itertools import cycle
 from pathlib import Path
 
 import sqlalchemy as sa
@@ -48,9 +49,16 @@ class Record(ifcurrent.Task):
         tx.execute(sa.text("INSERT INTO products VALUES (:product)"), {"product": product})
 
 
+class RecordTogether(Record):
+    shares_transactions = True
+
+
+TASKS = [Record, RecordTogether]
+
+
 def work(url, lease):
     logging.disable()
-    store = ifcurrent.Store(url, tasks=[Record], freeze_timeout=FREEZE_TIMEOUT)
+    store = ifcurrent.Store(url, tasks=TASKS, freeze_timeout=FREEZE_TIMEOUT)
     store.work(concurrency=SLOTS, lease=lease)
 
 
@@ -136,7 +144,7 @@ class Fleet:
         """Strike once among these jobs. Returns how many were interrupted, and for how long."""
         self.staff()
         with self.engine.begin() as tx:
-            ids = [ifcurrent.enqueue(tx, Record(number)) for number in numbers]
+            ids = [ifcurrent.enqueue(tx, task(n)) for n, task in zip(numbers, cycle(TASKS))]
         until(lambda: self.done(ids[: len(ids) // 4]))
         interrupted = next(striking := fault(self))
         struck_at = time.monotonic()

@@ -4,10 +4,11 @@ import threading
 from dataclasses import dataclass
 
 import pytest
+from sqlalchemy import orm
 
 import ifcurrent
 from ifcurrent.jobs import convoy
-from tests.jobs.tasks import Double, items
+from tests.jobs.tasks import Double, items, results
 from tests.jobs.world import PATIENCE
 
 ITEMS = range(1, 7)
@@ -43,8 +44,8 @@ def run_together(world, script, monkeypatch):
     monkeypatch.setattr(Together, "transactions", [], raising=False)
     monkeypatch.setattr(convoy, "LINGER", 0.03)
 
-    def run(tasks, meanwhile=lambda ids: None):
-        store = world.open_store(Together, Count)
+    def run(tasks, meanwhile=lambda ids: None, store=None):
+        store = store or world.open_store(Together, Count)
         ids = [store.enqueue(task) for task in tasks]
         barrier = threading.Barrier(len(ids), lambda: meanwhile(ids), PATIENCE)
         script.then(*[lambda _: barrier.wait()] * len(ids))
@@ -99,6 +100,55 @@ def test_jobs_on_one_row_see_each_others_writes(world, run_together):
     jobs = run_together([Count(1)] * 5)
     assert {job.outcome for job in jobs} == {"APPLIED"}
     assert world.execute("SELECT value FROM items WHERE id = 1") == [(15,)]
+
+
+class Base(orm.DeclarativeBase):
+    pass
+
+
+class Item(Base):
+    __table__ = items
+
+
+class Result(Base):
+    __table__ = results
+    __mapper_args__ = {"primary_key": [results.c.item]}
+
+
+@pytest.mark.only(asynchronous=False)
+def test_an_instance_added_before_a_companion_was_refused_is_added_again(
+    world, script, run_together
+):
+    class Adds(Together):
+        def compute(self, facts, attempt):
+            return Result(item=self.item, value=super().compute(facts, attempt))
+
+        def apply(self, tx, result):
+            tx.add(result)
+            tx.execute(items.update().where(items.c.id != self.item).values(value=0))
+
+    store = ifcurrent.Store(orm.sessionmaker(world.engine), tasks=[Adds], deps=script)
+    jobs = run_together([Adds(1), Adds(2)], store=store)
+    applied = [job.instance.item * 20 for job in jobs if job.outcome == "APPLIED"]
+    assert world.results() == applied != []
+
+
+@pytest.mark.only(asynchronous=False)
+def test_a_recheck_never_reads_an_instance_that_a_companion_left_in_the_session(
+    world, script, run_together
+):
+    class Loads(Together):
+        def read(self, tx):
+            return {"items": {1: tx.get(Item, 1)}}
+
+        def apply(self, tx, value):
+            item = tx.get(Item, 1)
+            tx.execute(items.update().values(value=value))
+            return item
+
+    store = ifcurrent.Store(orm.sessionmaker(world.engine), tasks=[Loads], deps=script)
+    jobs = run_together([Loads(), Loads()], store=store)
+    assert sorted(job.outcome for job in jobs) == ["APPLIED", "STALE_REJECTED"]
 
 
 def test_a_task_with_scopes_cannot_share(sqlite_url):

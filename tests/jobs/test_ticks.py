@@ -1,6 +1,5 @@
 """Periodic work: users' own, observation and retention."""
 
-import json
 from datetime import timedelta
 
 import pytest
@@ -12,6 +11,11 @@ from tests.jobs.tasks import Double
 from tests.jobs.world import Pause, eventually, from_now
 
 DAY = 86400
+
+
+@pytest.fixture
+def housekept(world):
+    world.execute(schema.ticks.delete())
 
 
 def record_of(world, name):
@@ -84,18 +88,17 @@ def test_a_tick_needs_a_period_and_a_name_of_its_own(store):
         store.tick(0)
 
 
-def test_the_backlog_is_observed_every_ten_seconds(world, store):
-    def observed():
-        return json.loads(record_of(world, housekeeping.OBSERVATION).detail)["waiting"]["count"]
-
+@pytest.mark.usefixtures("housekept")
+def test_observation_runs_every_ten_seconds_and_retention_hourly(world):
     world.drain()
-    store.enqueue(Double(), at=from_now(600))
-    world.drain()
-    assert observed() == 0
+    first = [record_of(world, n) for n in (housekeeping.OBSERVATION, housekeeping.RETENTION_TICK)]
+    assert [round(tick.due_at - tick.succeeded_at) for tick in first] == [10, 3600]
     world.drain(after=11)
-    assert observed() == 1
+    again = [record_of(world, tick.name).succeeded_at > tick.succeeded_at for tick in first]
+    assert again == [True, False]
 
 
+@pytest.mark.usefixtures("housekept")
 def test_retention_goes_by_outcome_in_batches_and_spares_what_is_unfinished(
     world, store, script, monkeypatch
 ):
@@ -114,6 +117,7 @@ def test_retention_goes_by_outcome_in_batches_and_spares_what_is_unfinished(
     assert store.decisions() == world.execute(schema.job_events.select()) == []
 
 
+@pytest.mark.usefixtures("housekept")
 def test_retention_can_be_set_for_an_outcome(world):
     store = world.open_store(Double, retention={"SKIPPED": timedelta(0)})
     kept, _ = store.enqueue(Double()), store.enqueue(Double(99))
@@ -122,6 +126,7 @@ def test_retention_can_be_set_for_an_outcome(world):
     assert [job.id for job in store.jobs()] == [kept]
 
 
+@pytest.mark.usefixtures("housekept")
 def test_a_failed_retention_is_recorded_and_work_goes_on(world, store, monkeypatch):
     monkeypatch.setattr(housekeeping, "BATCH", "not a number")
     with world.working():

@@ -13,6 +13,7 @@ from sqlalchemy.ext.asyncio import create_async_engine
 import ifcurrent
 from ifcurrent import testing
 from ifcurrent.backends import schema
+from ifcurrent.jobs import housekeeping
 from tests.guard.driver import Driven
 from tests.jobs.tasks import Double, DoubleAndTell, Notice, Script, items, metadata, results
 
@@ -98,6 +99,10 @@ class World:
                 if table is not schema.schema_version:
                     tx.execute(table.delete())
             tx.execute(items.insert(), [{"id": n, "value": n * 10} for n in range(1, 21)])
+            # Housekeeping would take longer than most tests, so an absent worker leads it.
+            absent = {"leader": "absent", "lease_until": 2**36, "due_at": 0}
+            for name in (housekeeping.OBSERVATION, housekeeping.RETENTION_TICK):
+                tx.execute(schema.ticks.insert(), absent | {"name": name})
         self.script = Script()
         self.store = self.open_store(Double, DoubleAndTell, Notice)
 

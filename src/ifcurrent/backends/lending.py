@@ -60,6 +60,7 @@ class LentSession:
     def __init__(self, session: Session, connection: sa.Connection) -> None:
         self.session = session
         self._edited_elsewhere: list[InstanceState[Any]] = []
+        self._forgot_instances = False
         if session.connection() is not connection:
             session.close()
             raise SetupError(
@@ -68,6 +69,12 @@ class LentSession:
             )
         vars(session).update(commit=_refuse_to_end, rollback=_refuse_to_end, close=_refuse_to_end)
         sa.event.listen(session, "detached_to_persistent", self._attached)
+
+    def forget_instances(self) -> None:
+        """In a shared transaction, a recheck must not be served what another job had loaded."""
+        if self.session.identity_map:
+            self._forgot_instances = True
+            self.session.expunge_all()
 
     def detach_facts(self) -> None:
         session = self.session
@@ -84,7 +91,7 @@ class LentSession:
             state.info[_EDITS_LOST] = True
         try:
             # Merely closed, it would leave new instances believing that they have a row.
-            if self.session.identity_map:
+            if self.session.identity_map or self._forgot_instances:
                 Session.rollback(self.session)
         finally:
             Session.close(self.session)

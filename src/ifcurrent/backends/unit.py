@@ -161,6 +161,8 @@ class SqlUnit:
         return tx
 
     def _read(self, task: Work) -> Any:
+        if self._orm:
+            self._orm.forget_instances()
         self.connection.reading = True
         try:
             facts = self.call(task.read)
