@@ -1,5 +1,6 @@
 """`ifcurrent-rules` as a person or a CI job meets it."""
 
+import io
 import json
 import subprocess
 import sys
@@ -145,6 +146,16 @@ def test_a_team_can_work_from_the_command_line(project, run, model_server, tmp_p
     assert "secrets" in run("--workspace", "Other", "rule", "list").out
     run("forget", ".")
     assert run("rule", "list").out == ""
+
+
+def test_a_password_is_read_from_standard_input_and_kept_out_of_the_log(project, run, monkeypatch):
+    run("user", "add", "member", "--role", "member")
+    monkeypatch.setattr(sys, "stdin", io.StringIO("short\na long enough one\n"))
+    run("user", "password", "member", status=2)
+    run("user", "password", "member")
+    log = run("audit").out
+    assert log.count("person.password_set  member") == 1
+    assert "enough" not in log
 
 
 def test_bad_input_gets_one_line_that_names_the_cause(project, run, tmp_path):

@@ -6,9 +6,9 @@ import typer
 
 from ifcurrent_apps.rules.terminal import Terminal, say
 from ifcurrent_apps.rules.workspaces.repositories import remove_repository, repository_at
-from ifcurrent_apps.rules.workspaces.roles import ADMIN, ROLES, require
-from ifcurrent_apps.rules.workspaces.setup import add_person, create_workspace
-from ifcurrent_apps.site import accounts, tokens
+from ifcurrent_apps.rules.workspaces.roles import ROLES
+from ifcurrent_apps.rules.workspaces.setup import add_person, create_workspace, set_password
+from ifcurrent_apps.site import tokens
 from ifcurrent_apps.site.errors import NotFound
 
 user = typer.Typer(no_args_is_help=True, help="Add people and set their passwords.")
@@ -52,13 +52,8 @@ def add_user(
 def password(ctx: typer.Context, name: str) -> None:
     """Set a person's password, asking for it or reading one line of standard input."""
     at = Terminal.of(ctx)
-    require(at.actor, ADMIN, "set a password")
-    with at.service.engine.connect() as tx:
-        person = accounts.person(tx, at.actor.tenant_id, name)
     if sys.stdin.isatty():
         secret = typer.prompt("Password", hide_input=True, confirmation_prompt=True)
     else:
         secret = sys.stdin.readline().rstrip("\r\n")
-    with at.service.engine.begin() as tx:
-        accounts.set_password(tx, person, secret)
-    say(f"Set the password of {person.name}.")
+    say(f"Set the password of {set_password(at.service, at.actor, name, secret).name}.")

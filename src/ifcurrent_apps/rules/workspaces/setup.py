@@ -94,6 +94,16 @@ def add_person(service: Service, actor: Person, name: str, role: str) -> Person:
         return _enrol(Edit(tx, actor.tenant_id, actor.id), name, role)
 
 
+def set_password(service: Service, actor: Person, name: str, password: str) -> Person:
+    """For whoever runs the server: the way back in for a locked-out admin."""
+    require(actor, ADMIN, "set a password")
+    with service.engine.begin() as tx:
+        person = accounts.person(tx, actor.tenant_id, name)
+        accounts.set_password(tx, person, password)
+        Edit(tx, actor.tenant_id, actor.id).record("person.password_set", person.name)
+        return person
+
+
 def _enrol(edit: Edit, name: str, role: str) -> Person:
     try:
         person = accounts.admit(edit.tx, ROLES, edit.workspace_id, name, role)
