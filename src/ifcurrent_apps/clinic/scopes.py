@@ -3,6 +3,12 @@
 import ifcurrent
 from ifcurrent_apps.clinic.appointments.tables import appointments
 from ifcurrent_apps.clinic.clinics.tables import clinics, closures, opening_hours
+from ifcurrent_apps.clinic.policies.tables import (
+    policies,
+    policy_events,
+    policy_heads,
+    policy_previews,
+)
 from ifcurrent_apps.clinic.providers.tables import (
     absences,
     provider_specialties,
@@ -32,7 +38,18 @@ clinic_scope = ifcurrent.Scope(
     treatment_equipment.c.clinic_id,
     downtime.c.clinic_id,
     appointments.c.clinic_id,
+    policy_heads.c.clinic_id,  # a baseline has none, so its activation takes every clinic's gate
 )
 
 # A patient may visit two clinics, so no clinic's gate can keep them in one place at a time.
 patient_scope = ifcurrent.Scope("patient", appointments.c.patient_id)
+
+# A tenant's policies. Its clinics are here so that none can be added while a baseline activates.
+policy_scope = ifcurrent.Scope(
+    "policy",
+    clinics.c.tenant_id,
+    policies.c.tenant_id,
+    policy_heads.c.tenant_id,
+    policy_events.c.tenant_id,
+    policy_previews.c.tenant_id,
+)

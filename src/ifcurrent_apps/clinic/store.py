@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 from sqlalchemy import Engine
 
 import ifcurrent
-from ifcurrent_apps.clinic.scopes import clinic_scope, patient_scope
+from ifcurrent_apps.clinic.scopes import clinic_scope, patient_scope, policy_scope
 from ifcurrent_apps.site import schema
 
 if TYPE_CHECKING:
@@ -28,7 +28,7 @@ class Service:
 def open_store(engine: Engine, **options: Any) -> ifcurrent.Store:
     """Creates or upgrades the tables first, the library's among them."""
     schema.migrate(engine, "ifcurrent_apps.clinic")
-    store = ifcurrent.Store(engine, scopes=[clinic_scope, patient_scope], **options)
+    store = ifcurrent.Store(engine, scopes=[clinic_scope, patient_scope, policy_scope], **options)
     store.migrate()
     return store
 
