@@ -12,10 +12,10 @@ from ifcurrent_apps.clinic.clinics.commands import init
 from ifcurrent_apps.clinic.desk import Settings
 from ifcurrent_apps.clinic.exporting.commands import export
 from ifcurrent_apps.clinic.importing.commands import import_
-from ifcurrent_apps.clinic.planning.commands import demo, replan
+from ifcurrent_apps.clinic.planning.commands import replan
 from ifcurrent_apps.clinic.providers.commands import absence
 from ifcurrent_apps.clinic.users.commands import user
-from ifcurrent_apps.clinic.web.commands import serve
+from ifcurrent_apps.clinic.web.commands import demo, serve
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, rich_markup_mode=None)
 

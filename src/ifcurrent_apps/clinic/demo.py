@@ -1,11 +1,13 @@
 """A made-up clinic, and a morning in it on which a doctor falls ill."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from datetime import UTC, date, datetime, timedelta
 from itertools import product
 from pathlib import Path
 from random import Random
+from secrets import token_hex
 from tempfile import TemporaryDirectory
 from zoneinfo import ZoneInfo
 
@@ -24,10 +26,11 @@ from ifcurrent_apps.clinic.planning.task import Replan
 from ifcurrent_apps.clinic.providers.absences import add_absence
 from ifcurrent_apps.clinic.providers.setup import add_provider, find_provider
 from ifcurrent_apps.clinic.schedule import Rules, Span, days, load
-from ifcurrent_apps.clinic.store import open_store
+from ifcurrent_apps.clinic.store import Service, open_service, open_store
 from ifcurrent_apps.clinic.treatments.equipment import add_equipment
 from ifcurrent_apps.clinic.treatments.setup import Treatment, add_treatment, list_treatments
-from ifcurrent_apps.site.accounts import add_tenant
+from ifcurrent_apps.clinic.users import ROLES
+from ifcurrent_apps.site.accounts import add_tenant, add_user
 from ifcurrent_apps.site.database import make_engine
 
 _DOCTORS = {
@@ -44,6 +47,7 @@ _TREATMENTS = [  # name, minutes, specialty, whether it needs the ultrasound
     ("Heart consultation", 30, "Cardiology", False),
     ("Echocardiogram", 45, "Cardiology", True),
 ]
+_USERS = {"Admin": "admin", "Desk": "staff", "Dr. Alder": "provider"}
 _GIVEN = "Ada Ben Cleo Dev Eva Finn Gia Hugo Ines Jon Kira Leo Mia Noor Omar Pia"
 _FAMILY = "Amber Azure Coral Indigo Ivory Jade Lilac Ochre Olive Russet Sepia Teal"
 _DAYS = 12  # two working weeks
@@ -98,6 +102,27 @@ def _fill(
         )
         start = end
     return visits
+
+
+@contextmanager
+def demo_service(say: Callable[[str], None]) -> Iterator[Service]:
+    """The clinic with a user for each role and a doctor off sick. It is deleted afterwards."""
+    today, password = datetime.now(UTC).date(), token_hex(5)
+    start = next(day for n in range(3) if (day := today + timedelta(days=n)).weekday() < 5)
+    sick_day = start + timedelta(days=3 if start.weekday() == 4 else 1)
+    with TemporaryDirectory(prefix="ifcurrent-demo-") as folder, ExitStack() as stack:
+        engine = make_engine(f"sqlite:///{Path(folder, 'clinic.db')}")
+        stack.callback(engine.dispose)
+        service = open_service(engine)
+        with engine.begin() as tx:
+            clinic = fill_demo_clinic(tx, start - timedelta(days=start.weekday()))
+            doctor = find_provider(tx, clinic.id, "Dr. Birch")
+            add_absence(tx, doctor, days(sick_day, sick_day, clinic.zone.key), "ill")
+            for name, role in _USERS.items():
+                add_user(tx, ROLES, clinic.tenant_id, name, role, password=password)
+        say(f"Sign in as {' or '.join(_USERS)}, with the password {password}")
+        say(f"{doctor.name} is ill on {sick_day:%A}. Nothing is kept once you stop the server.")
+        yield service
 
 
 def run_demo(say: Callable[[str], None]) -> None:

@@ -3,6 +3,7 @@
 from collections.abc import Collection, Iterator
 from dataclasses import replace
 from datetime import date, timedelta
+from itertools import chain
 
 from sqlalchemy import Connection
 
@@ -38,6 +39,13 @@ def free_slots(
     provider_id: int | None = None,
 ) -> Iterator[Appointment]:
     """`wish` at each place where it fits, earliest first. If stored, it is not in its own way."""
+    return chain.from_iterable(slots_by_day(tx, desk, wish, first, last, provider_id).values())
+
+
+def slots_by_day(
+    tx: Connection, desk: Desk, wish: Appointment, first: date, last: date, provider_id: int | None
+) -> dict[date, Iterator[Appointment]]:
+    """A day is searched only as far as it is read."""
     span = whole_days(first, last, desk.clinic.zone)
     if (last - first).days >= MOST_DAYS:
         raise Invalid(f"Search at most {MOST_DAYS} days at once.")
@@ -50,8 +58,10 @@ def free_slots(
         if provider_id in (None, each.id) and qualified(each, wish.specialty)
     ]
     days = [day for day in dates(span, desk.clinic.zone.key) if day >= desk.today]
-    slots = (slot for day in days for slot in fitting(rules, wish, sorted(able), day))
-    return (slot for slot in slots if slot.start >= desk.now)
+    return {
+        day: (slot for slot in fitting(rules, wish, sorted(able), day) if slot.start >= desk.now)
+        for day in days
+    }
 
 
 def fitting(

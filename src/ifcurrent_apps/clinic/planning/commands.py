@@ -44,10 +44,3 @@ def replan(
         typer.echo(outcome or "Nothing was changed. To carry a plan out, add --apply.")
     if desk.now.astimezone(desk.clinic.zone).date() > last:
         typer.echo("These days are over, and the past is never moved. To replay them, use --now.")
-
-
-def demo() -> None:
-    """Watch a plan be refused because the desk booked meanwhile, and the next one land."""
-    from ifcurrent_apps.clinic.demo import run_demo
-
-    run_demo(typer.echo)

@@ -8,5 +8,5 @@ listed in `app.py`. Its routes take what they need from `visit.py`:
         return desk.transact(lambda tx: once(tx, lambda: ...))
 
 Its templates extend "clinic/base.html", which gives them `desk`, and may use the filters of
-`wording.py`, which show instants on the clinic's clock.
+`wording.py`, which show instants on the clinic's clock. `link(path, **query)` makes an address.
 """

@@ -9,11 +9,15 @@ from sqlalchemy import Connection
 
 from ifcurrent.console import Operator, create_console
 from ifcurrent_apps.clinic.appointments import api as appointments_api
+from ifcurrent_apps.clinic.appointments import pages as appointments_pages
 from ifcurrent_apps.clinic.booking import api as booking_api
+from ifcurrent_apps.clinic.booking import pages as booking_pages
+from ifcurrent_apps.clinic.calendar import pages as calendar_pages
 from ifcurrent_apps.clinic.clinics.clock import zone_named
 from ifcurrent_apps.clinic.clinics.hours import DEFAULT_HOURS, parse_hours
 from ifcurrent_apps.clinic.clinics.setup import create_clinic, list_clinics
 from ifcurrent_apps.clinic.patients import api as patients_api
+from ifcurrent_apps.clinic.patients import pages as patients_pages
 from ifcurrent_apps.clinic.scopes import clinic_scope
 from ifcurrent_apps.clinic.store import Service
 from ifcurrent_apps.clinic.users import ROLES
@@ -24,6 +28,10 @@ _HERE = Path(__file__).parent
 
 PAGES: list[APIRouter] = [
     visit.router,
+    calendar_pages.router,
+    booking_pages.router,
+    appointments_pages.router,
+    patients_pages.router,
 ]
 API: list[APIRouter] = [
     appointments_api.router,
@@ -55,6 +63,7 @@ def make_app(service: Service, *, hosts: Iterable[str] = ()) -> FastAPI:
     )
     app = web.make_app(product, service.engine, hosts=hosts)
     app.state.service = service
+    app.state.site.templates.globals["link"] = visit.link
     console = create_console(
         service.store, partial(_operator, service), checks=service.checks, home=("Clinic", "/")
     )

@@ -19,10 +19,23 @@ def serve(
     """Serve the pages, the API and the console, and run the background work."""
     settings = Settings.of(ctx)
     now = Desk.of(ctx).now if settings.now else None  # it is read on a clinic's clock
-    run_server(open_service(settings.engine(ctx), now), host, port, allow_host or [])
+    _serve(open_service(settings.engine(ctx), now), host, port, allow_host or [])
 
 
-def run_server(service: Service, host: str, port: int, hosts: list[str]) -> None:
+def demo(
+    serve: Annotated[bool, typer.Option("--serve", help="Open a filled clinic instead.")] = False,
+    port: Port = 8000,
+) -> None:
+    """Watch a plan be refused because the desk booked meanwhile, and the next one land."""
+    from ifcurrent_apps.clinic.demo import demo_service, run_demo
+
+    if not serve:
+        return run_demo(typer.echo)
+    with demo_service(typer.echo) as service:
+        return _serve(service, "127.0.0.1", port, [])
+
+
+def _serve(service: Service, host: str, port: int, hosts: list[str]) -> None:
     from ifcurrent_apps.clinic.web.app import make_app
     from ifcurrent_apps.site import web
 

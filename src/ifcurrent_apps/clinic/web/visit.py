@@ -1,9 +1,14 @@
 """What a route asks for: the person, the chosen clinic, the store and the clock."""
 
-from datetime import UTC, datetime
+from collections.abc import Mapping
+from datetime import UTC, date, datetime
 from typing import Annotated
+from urllib.parse import urlencode
 
 from fastapi import APIRouter, Depends, Form, Query, Request, Response
+from jinja2 import pass_context
+from jinja2.runtime import Context
+from pydantic import BeforeValidator
 
 from ifcurrent_apps.clinic import names
 from ifcurrent_apps.clinic.clinics.setup import Clinic, list_clinics
@@ -24,6 +29,8 @@ async def _service(request: Request) -> Service:
 
 Serving = Annotated[Service, Depends(_service)]
 Staff = Annotated[web.Person, web.needs("staff")]
+MayBeBlank = BeforeValidator(lambda typed: typed or None)  # as a form sends an empty field
+Day = Annotated[date | None, MayBeBlank]
 
 
 def _clinics(request: Request, service: Serving, me: web.SignedIn) -> list[Clinic]:
@@ -67,6 +74,15 @@ async def _desk(
 
 AtDesk = Annotated[Desk, Depends(_desk)]
 """The clinic that the request names or, on a page, the one last chosen."""
+
+
+@pass_context
+def link(context: Context, path: str, kept: Mapping[str, object] = {}, /, **query: object) -> str:
+    """For templates: a page's address, which stays with this clinic. Blank values are left out."""
+    state = context["request"].state
+    clinic = state.desk.clinic.id if len(state.clinics) > 1 else None
+    given = {name: value for name, value in {**kept, **query, "clinic": clinic}.items() if value}
+    return f"{path}?{urlencode(given)}" if given else path
 
 
 @router.post("/choose-clinic")

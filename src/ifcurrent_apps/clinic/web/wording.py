@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable
 from datetime import date, datetime
 from typing import Any
+from zoneinfo import ZoneInfo
 
 from jinja2 import pass_context
 from jinja2.runtime import Context
@@ -29,9 +30,26 @@ def day(context: Context, moment: date) -> str:
 
 
 @pass_context
-def when(context: Context, moment: datetime) -> str:
+def when(context: Context, moment: datetime, zone: ZoneInfo | None = None) -> str:
     """Mon 2 Mar 2026, 09:30"""
-    return f"{day(context, moment)}, {clock(context, moment)}"
+    at = moment.astimezone(zone) if zone else local(context, moment)
+    return f"{day(context, at.date())}, {at:%H:%M}"
+
+
+@pass_context
+def typed(context: Context, moment: datetime) -> str:
+    """As a form takes it: 2026-03-02T09:30, with an offset only if the clocks show that twice."""
+    at = local(context, moment)
+    is_plain = at.replace(fold=0).utcoffset() == at.replace(fold=1).utcoffset()
+    return (at.replace(tzinfo=None) if is_plain else at).isoformat(timespec="minutes")
+
+
+def long_day(on: date) -> str:
+    return f"{on:%A} {on.day} {on:%B %Y}"
+
+
+def words(name: str) -> str:
+    return name.replace("_", " ").capitalize()
 
 
 def options(named: Iterable[Named]) -> list[tuple[int, str]]:
@@ -44,5 +62,8 @@ FILTERS: dict[str, Callable[..., Any]] = {
     "clock": clock,
     "day": day,
     "when": when,
+    "typed": typed,
+    "long_day": long_day,
+    "words": words,
     "options": options,
 }
