@@ -70,7 +70,14 @@ class SqlBackend:
         return self.run(body, Mode.SNAPSHOT)
 
     def commit(self, body: Callable[[SqlUnit], T], *, gated: bool) -> T:
-        return self.run(body, Mode.LATEST if gated else Mode.SERIAL)
+        began = time.monotonic()
+
+        def timed(unit: SqlUnit) -> T:
+            value = body(unit)
+            unit.record_time_at_gate(time.monotonic() - began)
+            return value
+
+        return self.run(timed, Mode.LATEST if gated else Mode.SERIAL)
 
     def run(self, body: Callable[[SqlUnit], T], mode: Mode, *, repeatable: bool = True) -> T:
         """Run `body` in a transaction, and again after a passing fault.

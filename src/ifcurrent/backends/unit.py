@@ -29,6 +29,10 @@ _SAME_TICKET = sa.select(decisions).where(decisions.c.id == sa.bindparam("id"))
 _SAME_KEY = sa.select(decisions).where(
     decisions.c.key == sa.bindparam("key"), decisions.c.outcome == sa.literal_column("'APPLIED'")
 )
+_TIME_AT_GATE = sa.text("UPDATE ifcurrent_decisions SET gate_seconds = :seconds WHERE id = :id")
+
+QUICK_GATE = 0.01
+"""Seconds at the gate that are not worth a further statement to record."""
 
 
 @dataclass(frozen=True)
@@ -60,12 +64,14 @@ class SqlUnit:
         self._runtime = runtime
         self._audited = audited
         self._orm: LentSession | None = None
+        self._reserved: str | None = None
+        self._gated = False
 
     def reserve(self, decision: Decision, keep_until: float) -> Decision | None:
         # The unique index on keys holds applied decisions alone, so the others have to look.
         collides = decision.key is None or decision.outcome is Outcome.APPLIED
         earlier = None if collides else self._earlier(decision)
-        record = to_record(decision, keep_until)
+        record, self._reserved = to_record(decision, keep_until), decision.id
         while not (earlier or self.connection.execute(_RESERVE, record).rowcount):
             earlier = self._earlier(decision)
         return earlier
@@ -80,6 +86,12 @@ class SqlUnit:
     def shut_out_writers(self, task: Task) -> None:
         if keys := scope_keys(task.scopes()):
             self._dialect.gate(self.connection, keys)
+            self._gated = True
+
+    def record_time_at_gate(self, seconds: float) -> None:
+        if self._gated and seconds > QUICK_GATE:
+            self.require_intact()
+            self.connection.execute(_TIME_AT_GATE, {"id": self._reserved, "seconds": seconds})
 
     def read(self, task: Work) -> Any:
         covers = covers_of(scope_keys(task.scopes())) if isinstance(task, Task) else []

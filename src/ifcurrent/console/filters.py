@@ -72,7 +72,8 @@ def _cursor(text: str) -> tuple[float, str]:
 def _moment(text: str) -> float:
     # In an address, the + of an offset that nobody escaped arrives as a space.
     moment = datetime.fromisoformat(re.sub(r"(:\d\d(?:\.\d+)?) (\d\d:?\d\d)$", r"\1+\2", text))
-    return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
+    seconds = moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
+    return datetime.fromtimestamp(seconds, UTC).timestamp()  # Refuses what no page could show.
 
 
 def _limit(text: str) -> int:

@@ -11,6 +11,7 @@ from ifcurrent.guard.errors import TaskError
 from ifcurrent.guard.premises import Fingerprints, compare, fingerprint, versions
 from ifcurrent.guard.runtime import Runtime, Signal
 from ifcurrent.guard.task import Attempt, Skip, Stale, Task, check_label
+from ifcurrent.guard.telemetry import traced
 from ifcurrent.guard.ticket import Ticket
 from ifcurrent.guard.watch import Watch
 
@@ -65,6 +66,7 @@ class Guard:
                 return decision
             number += 1
 
+    @traced
     def pin(self, task: Task, key: str | None) -> tuple[Any, Ticket]:
         twin = self._applied_with(key)
         facts = self.backend.snapshot(lambda unit: unit.read(task))
@@ -74,6 +76,7 @@ class Guard:
         self._reach("read", task)
         return facts, ticket
 
+    @traced
     def compute(
         self, task: Task, facts: Any, ticket: Ticket, attempt: Attempt, cancelled: Signal
     ) -> tuple[Any, Refusal | None]:
@@ -90,6 +93,7 @@ class Guard:
             return refusal
         return None
 
+    @traced
     def commit(
         self, task: Task, ticket: Ticket, result: Any, rider: Rider | None = None
     ) -> Decision:

@@ -1,0 +1,221 @@
+import random
+import subprocess
+import sys
+import time
+from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+from dataclasses import dataclass
+from datetime import timedelta
+from importlib import resources
+from pathlib import Path
+from threading import Event
+
+import sqlalchemy as sa
+
+from ifcurrent.console import database
+from ifcurrent.observation import observer
+from ifcurrent.testing import advance, drain, inside_commit
+from tests.console.client import Client
+from tests.console.world import Notify, Summarise, World
+from tests.support.programs import require
+
+
+def test_metrics_count_what_another_store_did(world):
+    world.one_of_each()
+    world.work(Notify(199))
+    world.fault(102, TimeoutError())
+    world.parked(220)
+    with closing(world.open(tasks=[])) as elsewhere:
+        console = Client.of(elsewhere)
+        assert console.metric("breaker_open", channel="pager-2") == 1
+        assert console.metric("pending_entries", state="parked") == 1
+        assert console.metric("pending_entries", state="waiting") == 6
+        for outcome in ("APPLIED", "STALE_REJECTED", "SKIPPED"):
+            assert console.metric("decisions_total", task="Summarise", outcome=outcome) == 1
+        assert console.metric("suppressions_total") == 1
+        assert console.metric("leader_up") == 1
+        assert console.metric("retention_failed") == console.metric("exhaustions_total") == 0
+        world.later(800)
+        assert console.metric("retries_total", task="Summarise") == 1
+        assert console.metric("exhaustions_total", task="Summarise") == 1
+        assert console.metric("entries_total", task="Summarise", outcome="FAILED") == 2
+        assert console.metric("entry_attempts_sum", task="Summarise") == 6
+        assert console.metric("entry_latency_seconds_count", task="Summarise") == 5
+        labels = {label for sample in console.samples() for label in sample.labels}
+        assert labels == {"task", "outcome", "state", "channel", "le"}
+
+
+def test_discarded_time_is_the_computation_and_not_the_wait_for_approval(world, console):
+    tickets = [world.store.pin(Summarise(101)).ticket for _ in range(2)]
+    job_id = world.store.propose(Summarise(101), tickets[0], "text")
+    world.edit(101)
+    with advance(1000):
+        world.store.commit(Summarise(101), tickets[1], "text")
+    with advance(50_000):
+        world.store.approve(job_id, by="kim")
+        assert "notes Summarise 2" in console.words("/overview")
+    assert 1000 < console.metric("discarded_compute_seconds_total") < 1100
+
+
+def test_time_at_the_gate_reaches_the_metrics(world, console):
+    with inside_commit(world.store, Summarise(101)):
+        time.sleep(0.06)
+    assert console.metric("gate_seconds_count") == 1
+    assert console.metric("gate_seconds_bucket", le="0.05") == 0
+    assert console.metric("gate_seconds_sum") > 0.06
+
+
+def test_a_decision_that_commits_after_a_newer_one_was_counted_is_counted_too(postgres_url):
+    with closing(World(postgres_url)) as world:
+        console, stale = Client.of(world.store), world.stale_run(101)
+        with inside_commit(world.store, Summarise(101)):
+            world.store.run(Summarise(201))
+            assert console.metric("decisions_total", outcome="APPLIED") == 1
+            assert console.ids() == [stale]
+        assert console.metric("decisions_total", outcome="APPLIED") == 2
+        assert console.ids() == []
+
+
+@dataclass(frozen=True)
+class Brief(Summarise):
+    ticket_lifetime = timedelta(hours=1)
+
+
+def test_pruning_empties_the_queue_but_never_lowers_a_counter(world, console):
+    world.one_of_each()
+    console.act(world.stale_run(110), "dismiss")
+    world.stale_run(111)  # Nobody has counted this one.
+    world.store.cancel(3)
+    with advance(timedelta(days=500)):
+        world.store.prune()
+        assert console.metric("decisions_total") == 5
+        assert console.metric("entries_total") == 7
+    for table in ("decisions", "jobs", "items", "audit", "tallies WHERE hour > 0"):
+        assert world.sql(f"SELECT * FROM ifcurrent_{table}") == []
+
+
+def test_a_stale_entry_that_outlives_its_decision_goes_to_review(world):
+    with closing(world.open(tasks=[Brief])) as store:
+        world.race(101)
+        job_id, console = store.enqueue(Brief(101)), Client.of(store)
+        drain(store)
+        with advance(timedelta(days=1)):
+            drain(store)
+            [item] = console.items(outcome="DEGRADED_REVIEW")
+    assert (item["job_id"], item["code"]) == (job_id, "EVIDENCE_MISSING")
+    assert item["actions"] == ["dismiss"]
+
+
+def test_any_order_of_runs_and_any_number_of_observers_give_the_same_queue(
+    world, console, monkeypatch
+):
+    monkeypatch.setattr(observer, "BATCH", 3)
+    chance, expected, outcomes = random.Random(4), {}, Counter()
+    with closing(world.open()) as other, ThreadPoolExecutor(2) as pool:
+        for _ in range(4):
+            for _ in range(chance.randint(1, 12)):
+                note = chance.randrange(100, 105)
+                world.race(note, times=chance.random() < 0.6)
+                decision = world.store.run(Summarise(note))
+                outcomes[decision.outcome] += 1
+                expected[note] = decision.id if decision.changes else None
+            list(pool.map(observer.catch_up, [world.store._sql, other._sql]))
+            assert set(console.ids()) == set(expected.values()) - {None}
+    assert {o: console.metric("decisions_total", outcome=o) for o in outcomes} == outcomes
+
+
+def test_a_console_that_is_far_behind_answers_and_says_so(small, monkeypatch):
+    item_id, release, real = small.stale_run(101), Event(), observer.catch_up
+    monkeypatch.setattr(database, "WAIT_FOR_COUNTING", 0)
+    monkeypatch.setattr(observer, "catch_up", lambda backend: release.wait() and real(backend))
+    with Client.of(small.store) as console:
+        assert console.ok("/api/actions").json()["complete"] is False
+        assert "still reading the record" in console.words("/")
+        assert console.metric("counting_behind") == 1
+        monkeypatch.setattr(database, "WAIT_FOR_COUNTING", 60)
+        release.set()
+        assert console.ids() == [item_id]
+
+
+def test_no_page_scans_a_table_that_grows_with_the_record(small):
+    small.one_of_each()
+    console, engine, plans = Client.of(small.store), small.store._sql.handle.engine, set()
+
+    @sa.event.listens_for(engine, "before_cursor_execute")
+    def explain(connection, cursor, statement, parameters, context, many):
+        if statement.startswith("SELECT"):
+            plan = cursor.execute(f"EXPLAIN QUERY PLAN {statement}", parameters)
+            plans.update(row[3] for row in plan.fetchall())
+
+    for path in ["/", "/metrics", "/?task=Summarise&scope=ward:1", "/items/2"]:
+        assert console.get(path).is_success
+    scanned = {plan.split()[-1] for plan in plans if plan.startswith("SCAN")}
+    small_or_partial = ("unobserved", "ticks", "breakers", "schema", "ROW", "jobs_due", "active")
+    assert {name for name in scanned if not any(s in name for s in small_or_partial)} == set()
+
+
+def promtool(*arguments, **options):
+    done = subprocess.run(
+        [require("promtool"), *arguments], capture_output=True, text=True, **options
+    )
+    assert done.returncode == 0, done.stdout + done.stderr
+
+
+def test_prometheus_accepts_the_metrics_and_the_alerts_fire(small):
+    small.one_of_each()
+    console = Client.of(small.store)
+    exposed = console.ok("/metrics").text
+    promtool("check", "metrics", input=exposed)
+    rules = resources.files("ifcurrent.console") / "static/alerts.yml"
+    promtool("check", "rules", str(rules))
+    promtool("test", "rules", str(Path(__file__).with_name("alerts_test.yml")))
+    words = rules.read_text().replace("(", " ").replace("{", " ").replace("[", " ").split()
+    names = {word.rstrip(")") for word in words if word.startswith("ifcurrent_")}
+    assert names <= {sample.name for sample in console.samples()}
+    assert all(console.ok(word) for word in words if word.startswith("/runbooks/"))
+
+
+SPANS = """
+import sys, ifcurrent
+from tests.console.world import PRIVATE, Summarise, World
+world = World(sys.argv[1])
+world.stale_run(100)
+extras = {"opentelemetry", "starlette", "jinja2", "prometheus_client", "uvicorn"}
+assert not extras & set(sys.modules)
+
+from opentelemetry import trace
+from opentelemetry.sdk.trace import TracerProvider, export
+from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanExporter
+provider, exporter = TracerProvider(), InMemorySpanExporter()
+provider.add_span_processor(export.SimpleSpanProcessor(exporter))
+trace.set_tracer_provider(provider)
+with trace.get_tracer("test").start_as_current_span("request") as request:
+    world.stale_run(101)
+world.retryable(102)
+world.store.run(Summarise(199))
+for span in exporter.get_finished_spans():
+    assert PRIVATE not in span.to_json()
+    told = [span.attributes.get(key, "-") for key in ("ifcurrent.code", "error.type")]
+    print(span.name, *told, span.status.is_ok, span.parent == request.context)
+"""
+
+
+def test_each_step_has_a_span_once_the_application_traces_and_no_import_before(
+    sqlite_url, pytestconfig
+):
+    done = subprocess.run(
+        [sys.executable, "-c", SPANS, sqlite_url],
+        cwd=pytestconfig.rootpath,
+        capture_output=True,
+        text=True,
+    )
+    assert done.stdout.splitlines() == [
+        "ifcurrent.pin - - True True",
+        "ifcurrent.compute - - True True",
+        "ifcurrent.commit PREMISES_CHANGED - True True",
+        "request - - True False",
+        "ifcurrent.pin - - True False",
+        "ifcurrent.compute - ConnectionError False False",
+        "ifcurrent.pin NOTE_DELETED - True False",
+    ], done.stderr

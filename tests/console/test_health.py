@@ -1,0 +1,109 @@
+import asyncio
+import socket
+import time
+from contextlib import closing
+from threading import Event
+
+import pytest
+
+import ifcurrent
+from ifcurrent.console import Check, create_console
+from ifcurrent.testing import advance, drain
+from tests.console.client import Client
+from tests.console.world import Summarise
+
+
+def down(console):
+    answer = console.get("/health")
+    assert (answer.status_code, answer.json()["status"]) == (503, "DOWN")
+    return [reason.partition(":")[0] for reason in answer.json()["down"]]
+
+
+def test_an_application_without_workers_is_healthy_until_work_waits_for_one(world, console):
+    world.stale_run(101)
+    with advance(10_000):
+        assert console.ok("/health").json() == {"status": "UP", "degraded": []}
+    world.store.enqueue(Summarise(102))
+    with advance(400):
+        assert console.degraded() == ["BACKLOG_OLD", "LEADER_SILENT"]
+        assert console.metric("oldest_active_age_seconds") >= 400
+        [finding, _] = console.items(outcome="DEGRADED_REVIEW")
+        assert console.act(finding["id"], "retry").status_code == 409
+        drain(world.store)
+        assert console.degraded() == []
+
+
+def test_a_database_that_is_not_migrated_is_down_until_it_is(url):
+    with closing(ifcurrent.Store(url)) as store:
+        console = Client.of(store)
+        assert down(console) == ["SCHEMA"]
+        assert "store.migrate()" in console.get("/").text
+        store.migrate()
+        assert console.degraded() == []
+
+
+def test_a_lost_table_is_down(world, console):
+    assert console.degraded() == []
+    world.sql("DROP TABLE ifcurrent_jobs")
+    assert down(console) == ["SCHEMA"]
+
+
+def test_a_database_that_takes_no_writes_is_down_but_can_be_read(world):
+    item_id = world.stale_job(101)
+    Client.of(world.store).ids()
+    if world.url.startswith("sqlite"):
+        address = f"{world.url.replace('///', '///file:')}?mode=ro&uri=true"
+    else:
+        address = f"{world.url}?options=-c%20default_transaction_read_only%3Don"
+    with closing(ifcurrent.Store(address)) as store:
+        console = Client.of(store)
+        assert down(console) == ["CLAIMING"]
+        assert console.ids() == [item_id]
+        assert console.act(item_id, "dismiss").status_code == 503
+
+
+@pytest.mark.parametrize("kind", [ifcurrent.Store, ifcurrent.AsyncStore])
+def test_a_database_that_never_answers_is_down_within_two_seconds(kind):
+    with socket.create_server(("127.0.0.1", 0)) as mute:
+        store = kind(f"postgresql://nobody@127.0.0.1:{mute.getsockname()[1]}/none")
+        with Client.of(store) as console:
+            began = time.monotonic()
+            assert down(console) == ["DATABASE"]
+            assert time.monotonic() - began < 2
+
+
+def test_health_and_runbooks_answer_when_signing_in_needs_the_database_too(small):
+    def identify(request):
+        raise ConnectionRefusedError
+
+    console = Client(create_console(small.store, identify))
+    assert down(console) == ["DATABASE"]
+    assert [sample.name for sample in console.samples()] == ["ifcurrent_up", "ifcurrent_degraded"]
+    assert "Bring the database back" in console.words("/runbooks/database-outage")
+    assert console.get("/").status_code == 503
+
+
+def test_an_applications_checks_are_down_or_degraded_as_it_says(small):
+    keys, over = [], Event()
+
+    async def mail():
+        await asyncio.sleep(0)
+        raise OSError("smtp://user:secret@mail")
+
+    checks = [
+        Check("signing keys", lambda: None if keys else "the ring is empty", critical=True),
+        Check("mail", mail),
+        Check("search", over.wait),
+    ]
+    console = Client.of(small.store, checks=checks)
+    assert console.get("/health").json() == {
+        "status": "DOWN",
+        "down": ["CHECK: signing keys: the ring is empty"],
+        "degraded": [
+            "CHECK: mail: the check failed with OSError",
+            "CHECK: search: the check failed with TimeoutError",
+        ],
+    }
+    keys.append("key")
+    over.set()
+    assert console.ok("/health").json()["status"] == "UP"
