@@ -13,10 +13,10 @@ class Group(NamedTuple):
 
 GROUPS = {
     Outcome.DEGRADED_REVIEW: Group(
-        "Review", "Something is unwell, or evidence is missing. Follow the runbook.", "review"
+        "Review", "Health is degraded, or evidence is missing. Follow the runbook.", "review"
     ),
     Outcome.STALE_REJECTED: Group(
-        "Recompute", "The data changed first, so nothing was written. Never retry these.", "stale"
+        "Recompute", "The data changed first, so nothing was written. It is never retried.", "stale"
     ),
     Outcome.FAILED: Group(
         "Fix, then run again", "A permanent error, or no attempts were left.", "failed"

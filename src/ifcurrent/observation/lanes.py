@@ -9,7 +9,7 @@ import sqlalchemy as sa
 
 from ifcurrent.backends.schema import items, jobs
 from ifcurrent.backends.unit import SqlUnit
-from ifcurrent.observation import provenance
+from ifcurrent.observation import bulk, provenance
 from ifcurrent.observation.audience import EVERYONE, indexable
 
 
@@ -74,15 +74,13 @@ def time_of(entry: sa.Row[Any]) -> float:
 
 
 def add(unit: SqlUnit, listings: Sequence[Listing]) -> None:
-    rows: list[dict[str, Any]] = []
+    rows: list[tuple[Any, ...]] = []
     for id_, lane, task, at, subject, scopes in listings:
-        row = {"id": id_, "lane": lane.value, "task": indexable(task), "at": at}
-        spelt = msgspec.json.encode(scopes).decode()
-        rows.append(row | {"scope": EVERYONE, "subject": subject, "scopes": spelt})
-        for scope in set(scopes):
-            rows.append(row | {"scope": indexable(scope), "subject": None, "scopes": None})
+        place = (id_, lane.value, indexable(task), at)
+        rows.append((*place, EVERYONE, subject, msgspec.json.encode(scopes).decode()))
+        rows += [(*place, indexable(scope), None, None) for scope in set(scopes)]
     if rows:
-        unit.connection.execute(items.insert(), rows)
+        bulk.insert(unit, items, ("id", "lane", "task", "at", "scope", "subject", "scopes"), rows)
         _settle(unit, {listing.subject for listing in listings})
 
 

@@ -12,6 +12,7 @@ import sqlalchemy as sa
 
 from ifcurrent.backends.schema import tallies
 from ifcurrent.backends.unit import SqlUnit
+from ifcurrent.observation import bulk
 from ifcurrent.observation.audience import (
     EVERYONE,
     Audience,
@@ -48,12 +49,8 @@ BUCKETS: dict[Tally, Sequence[float]] = {
     Tally.LATENCY: (0.1, 0.5, 1, 5, 15, 60, 300, 900, 3600, float("inf")),
 }
 
-_ADD = sa.text("""
-    INSERT INTO ifcurrent_tallies AS tally
-        (scope, hour, task, name, label, scopes_digest, scopes, amount)
-    VALUES (:scope, :hour, :task, :name, :label, :scopes_digest, :scopes, :amount)
-    ON CONFLICT (scope, hour, task, name, label, scopes_digest)
-    DO UPDATE SET amount = tally.amount + excluded.amount""")
+_ADD = """ON CONFLICT (scope, hour, task, name, label, scopes_digest)
+    DO UPDATE SET amount = ifcurrent_tallies.amount + excluded.amount"""
 
 Key: TypeAlias = tuple[int, str, str, str]
 """Hour, task, name and label."""
@@ -91,8 +88,7 @@ class Sheet:
                 for (hour, name, label), amount in counts.amounts.items():
                     merged[*file, hour, indexable(task), name, indexable(label)] += amount
         names = ("scope", "scopes_digest", "scopes", "hour", "task", "name", "label", "amount")
-        if rows := [dict(zip(names, (*key, sum_), strict=True)) for key, sum_ in merged.items()]:
-            unit.connection.execute(_ADD, rows)
+        bulk.insert(unit, tallies, names, [(*key, sum_) for key, sum_ in merged.items()], _ADD)
 
 
 def _files(scopes: Sequence[str]) -> Iterator[tuple[str, str, str]]:
