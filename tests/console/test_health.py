@@ -54,7 +54,7 @@ def test_a_database_that_takes_no_writes_is_down_but_can_be_read(world):
     if world.url.startswith("sqlite"):
         address = f"{world.url.replace('///', '///file:')}?mode=ro&uri=true"
     else:
-        address = f"{world.url}?options=-c%20default_transaction_read_only%3Don"
+        address = f"{world.url}?options=-c%20role%3Dpg_read_all_data"
     with closing(ifcurrent.Store(address)) as store:
         console = Client.of(store)
         assert down(console) == ["CLAIMING"]

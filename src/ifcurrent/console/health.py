@@ -126,7 +126,7 @@ def finding_for(error: Exception) -> Finding:
         return Finding("SCHEMA", "database", str(error), ROLLBACK)
     if getattr(cause, "sqlstate", None) in ("42P01", "42703") or "no such " in str(cause):
         return Finding("SCHEMA", "database", "An ifcurrent table or column is missing.", ROLLBACK)
-    text = f"The database does not answer ({type(cause or error).__name__})."
+    text = f"The database cannot be used ({type(cause or error).__name__})."
     return Finding("DATABASE", "database", text, OUTAGE)
 
 
