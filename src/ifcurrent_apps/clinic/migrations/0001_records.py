@@ -1,4 +1,4 @@
-"""Clinics, providers, treatments, patients and appointments."""
+"""Clinics, providers, treatments, patients, appointments and plans."""
 
 import sqlalchemy as sa
 from alembic import op
@@ -65,6 +65,19 @@ def upgrade() -> None:
         ),
         sa.CheckConstraint("weekday BETWEEN 0 AND 6", name="weekday"),
         sa.Index("ix_opening_hours_clinic", "clinic_id"),
+    )
+    op.create_table(
+        "plans",
+        sa.Column("id", sa.Integer, primary_key=True),
+        sa.Column("clinic_id", sa.Integer, sa.ForeignKey("clinics.id"), nullable=False),
+        sa.Column("job_id", sa.BigInteger),
+        sa.Column("first_day", sa.Date, nullable=False),
+        sa.Column("last_day", sa.Date, nullable=False),
+        sa.Column("review", sa.Boolean, nullable=False),
+        sa.Column("requested_by", sa.Text, nullable=False),
+        sa.Column("requested_at", sa.DateTime(timezone=True), nullable=False),
+        sa.Column("applied", sa.Text),
+        sa.Index("ix_plans_clinic", "clinic_id", "id"),
     )
     op.create_table(
         "providers",

@@ -6,6 +6,7 @@ import typer
 
 import ifcurrent
 from ifcurrent_apps.clinic.desk import ACTOR, Desk, Settings, day
+from ifcurrent_apps.clinic.interchange import iso
 from ifcurrent_apps.clinic.planning.report import lines, report
 from ifcurrent_apps.site.errors import Conflict
 
@@ -37,7 +38,7 @@ def replan(
     with desk.engine.connect() as tx:
         described = report(tx, desk.clinic, plan)
     if as_json:
-        typer.echo(json.dumps({"outcome": outcome, **described}, indent=2))
+        typer.echo(json.dumps({"outcome": outcome, **described}, indent=2, default=iso))
         return
     typer.echo("\n".join(lines(described)))
     if plan.versions:

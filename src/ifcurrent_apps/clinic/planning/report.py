@@ -1,7 +1,6 @@
-"""A plan in the desk's terms: names and local times, as JSON values or as text."""
+"""A plan in the desk's terms: names and local times, as plain values or as text."""
 
 from collections.abc import Iterator, Sequence
-from datetime import datetime
 from typing import Any
 
 from sqlalchemy import Connection, select
@@ -31,9 +30,9 @@ def report(tx: Connection, clinic: Clinic, plan: Plan) -> Report:
     def where(n: int, place: Place) -> Report:
         end = place.start + (stored[n].ends_at - stored[n].starts_at)
         return {
-            "provider": providers[place.provider_id],
-            "start": place.start.astimezone(clinic.zone).isoformat(),
-            "end": end.astimezone(clinic.zone).isoformat(),
+            "provider": providers.get(place.provider_id, "A former provider"),
+            "start": place.start.astimezone(clinic.zone),
+            "end": end.astimezone(clinic.zone),
         }
 
     return {
@@ -95,7 +94,7 @@ def _who(entry: Report) -> str:
 
 
 def _where(place: Report) -> tuple[str, str]:
-    return f"{datetime.fromisoformat(place['start']):%a %Y-%m-%d %H:%M}", place["provider"]
+    return f"{place['start']:%a %Y-%m-%d %H:%M}", place["provider"]
 
 
 def _cause(entry: Report) -> str:

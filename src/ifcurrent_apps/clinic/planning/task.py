@@ -5,7 +5,8 @@ from dataclasses import asdict, dataclass, field
 from datetime import UTC, date, datetime
 from typing import ClassVar
 
-from sqlalchemy import Connection, select
+import msgspec
+from sqlalchemy import Connection, select, update
 
 import ifcurrent
 from ifcurrent_apps.clinic.appointments.changes import Columns, change
@@ -15,6 +16,7 @@ from ifcurrent_apps.clinic.clinics.tables import clinics
 from ifcurrent_apps.clinic.patients.tables import patients
 from ifcurrent_apps.clinic.planning.plan import Plan
 from ifcurrent_apps.clinic.planning.planner import make_plan
+from ifcurrent_apps.clinic.planning.tables import plans
 from ifcurrent_apps.clinic.planning.weights import Weights
 from ifcurrent_apps.clinic.schedule import Appointment, Rule, Rules, Schedule, days, load
 from ifcurrent_apps.clinic.scopes import clinic_scope
@@ -38,6 +40,8 @@ class Replan(ifcurrent.Task[Schedule, Plan]):
     weights: Weights = field(default_factory=Weights)
     by: str = "planner"  # for the audit trail
     now: datetime | None = None  # None follows the clock
+    terms: dict[str, int] = field(default_factory=dict)  # weights set for this plan alone
+    plan_id: int | None = None  # its row in `plans`, if the desk asked for it
 
     stale_code: ClassVar[str] = "SCHEDULE_CHANGED"
     safe_to_show: ClassVar[tuple[str, ...]] = ("clinic_id", "first", "last", "seconds")
@@ -51,6 +55,7 @@ class Replan(ifcurrent.Task[Schedule, Plan]):
             raise Invalid(f"A plan covers at most {MOST_DAYS} days. Choose fewer.")
         if not 0 <= self.seconds <= MOST_SECONDS:
             raise Invalid(f"The planner may be given 0 to {MOST_SECONDS} seconds.")
+        Weights().with_terms(self.terms)
 
     def scopes(self) -> list[ifcurrent.ScopeKey]:
         return [clinic_scope(self.clinic_id)]
@@ -66,7 +71,7 @@ class Replan(ifcurrent.Task[Schedule, Plan]):
             facts,
             self._now(),
             seconds=self.seconds,
-            weights=self.weights,
+            weights=self.weights.with_terms(self.terms),
             previous=attempt.previous,
             cancelled=attempt.cancelled,
             grace=GRACE_SECONDS,
@@ -83,6 +88,8 @@ class Replan(ifcurrent.Task[Schedule, Plan]):
                 change(tx, n, plan.versions[n], by=self.by, at=now, reason=reason, **columns)
         except StaleVersion:
             raise ifcurrent.Stale("APPOINTMENT_CHANGED") from None
+        applied = msgspec.json.encode(plan).decode()
+        tx.execute(update(plans).filter_by(id=self.plan_id).values(applied=applied))
         # Checked after writing: only now does each moved patient's scope hold other clinics off.
         _check_rules(self.read(tx), plan)
         return plan

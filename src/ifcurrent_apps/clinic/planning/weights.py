@@ -1,6 +1,7 @@
 """What a plan costs."""
 
-from dataclasses import asdict, dataclass
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, replace
 
 from ifcurrent_apps.site.errors import Invalid
 
@@ -26,3 +27,9 @@ class Weights:
         for name, weight in asdict(self).items():
             if not 0 <= weight <= HEAVIEST:
                 raise Invalid(f"The weight {name} must be from 0 to {HEAVIEST:,}.", field=name)
+
+    def with_terms(self, terms: Mapping[str, int]) -> "Weights":
+        for name in terms.keys() - asdict(self).keys():
+            known = ", ".join(asdict(self))
+            raise Invalid(f"{name!r} is not a cost term. They are: {known}.", field="weights")
+        return replace(self, **terms)

@@ -18,8 +18,12 @@ from ifcurrent_apps.clinic.clinics.hours import DEFAULT_HOURS, parse_hours
 from ifcurrent_apps.clinic.clinics.setup import create_clinic, list_clinics
 from ifcurrent_apps.clinic.patients import api as patients_api
 from ifcurrent_apps.clinic.patients import pages as patients_pages
+from ifcurrent_apps.clinic.planning import api as planning_api
+from ifcurrent_apps.clinic.planning import pages as planning_pages
 from ifcurrent_apps.clinic.scopes import clinic_scope
 from ifcurrent_apps.clinic.store import Service
+from ifcurrent_apps.clinic.time_off import api as time_off_api
+from ifcurrent_apps.clinic.time_off import pages as time_off_pages
 from ifcurrent_apps.clinic.users import ROLES
 from ifcurrent_apps.clinic.web import visit, wording
 from ifcurrent_apps.site import web
@@ -27,6 +31,8 @@ from ifcurrent_apps.site import web
 _HERE = Path(__file__).parent
 
 PAGES: list[APIRouter] = [
+    planning_pages.router,
+    time_off_pages.router,
     visit.router,
     calendar_pages.router,
     booking_pages.router,
@@ -37,11 +43,15 @@ API: list[APIRouter] = [
     appointments_api.router,
     booking_api.router,
     patients_api.router,
+    planning_api.router,
+    time_off_api.router,
 ]
 NAVIGATION = [
     web.Link("Calendar", "/calendar", icon="calendar"),
     web.Link("Book", "/book", icon="plus", role="staff"),
     web.Link("Attention", "/attention", icon="warning", role="staff"),
+    web.Link("Time off", "/absences", icon="clock", role="staff"),
+    web.Link("Plans", "/plans", icon="swap", role="staff"),
     web.Link("Patients", "/patients", icon="search", role="staff"),
     web.Link("Console", "/console", icon="activity", role="admin"),
 ]

@@ -1,0 +1,166 @@
+"""A plan from the desk's request to its end: a durable job, and a row that outlives the job."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from datetime import date, datetime
+from enum import StrEnum
+from typing import Any
+
+import msgspec
+from sqlalchemy import Connection, Row, select, update
+
+import ifcurrent
+from ifcurrent import Outcome
+from ifcurrent_apps.clinic import rows
+from ifcurrent_apps.clinic.desk import Desk
+from ifcurrent_apps.clinic.planning.plan import Plan
+from ifcurrent_apps.clinic.planning.tables import plans
+from ifcurrent_apps.clinic.planning.task import Replan
+from ifcurrent_apps.site.errors import Conflict, StaleVersion
+
+
+class State(StrEnum):
+    PLANNING = "planning"
+    REVIEW = "review"
+    APPLIED = "applied"
+    REFUSED = "refused"
+    CANCELLED = "cancelled"
+    FAILED = "failed"
+    NOT_APPLIED = "not_applied"  # so long ago that the ledger no longer knows why
+
+
+_ENDS = {
+    Outcome.APPLIED: State.APPLIED,
+    Outcome.STALE_REJECTED: State.REFUSED,
+    Outcome.CANCELLED: State.CANCELLED,
+}
+
+
+@dataclass(frozen=True)
+class Run:
+    id: int
+    first: date
+    last: date
+    review: bool
+    requested_by: str
+    requested_at: datetime
+    job_ids: list[int]  # one more each time that it is planned again
+    job: ifcurrent.Job | None  # the latest
+    applied: str | None
+
+    @property
+    def version(self) -> int:
+        """Names what a reviewer saw, so that nobody applies a later plan unseen."""
+        return len(self.job_ids)
+
+    @property
+    def state(self) -> State:
+        if self.applied:
+            return State.APPLIED
+        if self.job is None:
+            return State.NOT_APPLIED
+        if self.job.state != "done" or self.job.outcome is None:
+            return State.REVIEW if self.job.state == "held" else State.PLANNING
+        return _ENDS.get(self.job.outcome, State.FAILED)
+
+    @property
+    def plan(self) -> Plan | None:
+        """What was applied, or else what was put up for review."""
+        if self.applied:
+            return msgspec.json.decode(self.applied, type=Plan)
+        return self.job.result if self.job else None
+
+
+def start(tx: Connection, desk: Desk, task: Replan, *, review: bool) -> int:
+    plan_id = rows.add(
+        tx,
+        plans,
+        clinic_id=task.clinic_id,
+        first_day=task.first,
+        last_day=task.last,
+        review=review,
+        requested_by=task.by,
+        requested_at=desk.now,
+    )
+    job_id = ifcurrent.enqueue(tx, replace(task, plan_id=plan_id), approvals=int(review))
+    tx.execute(update(plans).filter_by(id=plan_id).values(job_id=job_id))
+    return plan_id
+
+
+def find(desk: Desk, plan_id: int) -> Run:
+    run = _with_jobs(desk, _row(desk, plan_id))
+    if run.state is State.APPLIED and not run.applied:  # it landed between the two reads
+        return replace(run, applied=_row(desk, plan_id).applied)
+    return run
+
+
+def latest(desk: Desk, limit: int, before: int | None = None) -> list[Run]:
+    query = select(plans).filter_by(clinic_id=desk.clinic.id).order_by(plans.c.id.desc())
+    if before:
+        query = query.where(plans.c.id < before)
+    with desk.engine.connect() as tx:
+        found = tx.execute(query.limit(limit)).all()
+    return [_with_jobs(desk, row) for row in found]
+
+
+def decisions(desk: Desk, run: Run) -> Iterator[ifcurrent.Decision]:
+    """The verdict on each round, newest first."""
+    for job_id in reversed(run.job_ids):
+        yield from desk.store.decisions(job_id=job_id)
+
+
+def apply(desk: Desk, run: Run, version: int, by: str) -> None:
+    """Approve it. Whether it still fits is decided at once, and shows in its state."""
+    if version != run.version:
+        raise StaleVersion("This plan was made again meanwhile. Look at the new one first.")
+    if run.state not in (State.APPLIED, State.REFUSED):
+        desk.store.approve(_job_in(run, "applied", State.REVIEW), by)
+
+
+def cancel(desk: Desk, run: Run, by: str) -> None:
+    if run.state is not State.CANCELLED:
+        job = desk.store.cancel(_job_in(run, "cancelled", State.PLANNING, State.REVIEW), by)
+        if job.outcome is Outcome.APPLIED:
+            raise Conflict("PLAN_STATE", "The plan was applied just before it could be cancelled.")
+
+
+def plan_again(desk: Desk, run: Run, by: str) -> None:
+    """Plan from the schedule as it is now. What needed a review needs a new one."""
+    if run.state in (State.PLANNING, State.REVIEW):
+        return  # a colleague, or a double click, has asked already
+    job_id = _job_in(run, "made again", State.REFUSED, State.FAILED)
+    if run.state is State.REFUSED:
+        desk.store.recompute(job_id, by)
+        return
+    try:
+        desk.store.retry(job_id, by)
+    except ifcurrent.JobError:
+        raise Conflict("PLAN_STATE", "This plan cannot be tried again. Start a new one.") from None
+
+
+def _job_in(run: Run, verb: str, *states: State) -> int:
+    if run.state not in states:
+        state = {State.PLANNING: "still being made"}.get(run.state, run.state.replace("_", " "))
+        message = f"This plan cannot be {verb}: its state is “{state}”."
+        raise Conflict("PLAN_STATE", message, state=run.state)
+    return run.job_ids[-1]
+
+
+def _row(desk: Desk, plan_id: int) -> Row[Any]:
+    with desk.engine.connect() as tx:
+        return tx.execute(select(plans).filter_by(id=plan_id, clinic_id=desk.clinic.id)).one()
+
+
+def _with_jobs(desk: Desk, row: Row[Any]) -> Run:
+    job_ids = [row.job_id]
+    while (job := _job(desk, job_ids[-1])) and job.recomputed_as:
+        job_ids.append(job.recomputed_as)
+    asked = row.first_day, row.last_day, row.review, row.requested_by, row.requested_at
+    return Run(row.id, *asked, job_ids, job, row.applied)
+
+
+def _job(desk: Desk, job_id: int) -> ifcurrent.Job | None:
+    with suppress(ifcurrent.JobError):  # past its retention
+        return desk.store.job(job_id)
+    return None

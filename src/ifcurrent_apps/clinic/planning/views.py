@@ -1,0 +1,114 @@
+"""A plan as its page and the API show it."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from datetime import date, datetime
+from typing import Any
+
+from sqlalchemy import Connection
+
+import ifcurrent
+from ifcurrent import Outcome
+from ifcurrent_apps.clinic.desk import Desk
+from ifcurrent_apps.clinic.planning import runs
+from ifcurrent_apps.clinic.planning.refusals import Changed, what_changed
+from ifcurrent_apps.clinic.planning.report import Report, report
+from ifcurrent_apps.clinic.planning.runs import Run, State
+
+
+@dataclass(frozen=True)
+class Premise:
+    name: str
+    pinned: str | None
+    current: str | None
+    rows: int
+
+
+@dataclass(frozen=True)
+class Record:
+    """One verdict. The cost comes last: a cheap plan that was not current is worth nothing."""
+
+    outcome: Outcome
+    code: str | None
+    versions: list[Premise]
+    changes: list[Changed]
+    tenant: str
+    clinic: str
+    first: date
+    last: date
+    rows_read: int
+    compare_and_set_failed: bool
+    computed_from: datetime
+    decided_at: datetime
+    solver_seconds: float | None
+    feasible: bool | None
+    cost: int | None
+
+
+@dataclass(frozen=True)
+class Summary:
+    id: int
+    state: State
+    first: date
+    last: date
+    review: bool
+    requested_by: str
+    requested_at: datetime
+    moved: int | None
+    unplaced: int | None
+    flagged: int | None
+
+
+@dataclass(frozen=True)
+class Detail(Summary):
+    version: int
+    approved_by: list[str]
+    #: While it is being made, the best so far: seconds, moved, unplaced, cost and bound.
+    progress: Mapping[str, Any] | None
+    plan: Report | None
+    #: Newest first. Rounds that went stale and were planned again are among them.
+    records: list[Record]
+
+
+def summary(desk: Desk, run: Run) -> Summary:
+    at, plan = run.requested_at.astimezone(desk.clinic.zone), run.plan
+    asked = run.id, run.state, run.first, run.last, run.review, run.requested_by, at
+    if plan is None:
+        return Summary(*asked, None, None, None)
+    return Summary(*asked, len(plan.moves), len(plan.unplaced), len(plan.flagged))
+
+
+def detail(desk: Desk, run: Run, tenant: str) -> Detail:
+    decisions, plan, job = list(runs.decisions(desk, run)), run.plan, run.job
+    with desk.engine.connect() as tx:
+        return Detail(
+            **vars(summary(desk, run)),
+            version=run.version,
+            approved_by=job.approved_by if job else [],
+            progress=job.progress if job and run.state is State.PLANNING else None,
+            plan=report(tx, desk.clinic, plan) if plan else None,
+            records=[_record(tx, desk, run, tenant, each) for each in decisions],
+        )
+
+
+def _record(
+    tx: Connection, desk: Desk, run: Run, tenant: str, decision: ifcurrent.Decision
+) -> Record:
+    evidence: Mapping[str, Any] = decision.evidence
+    return Record(
+        outcome=decision.outcome,
+        code=decision.code,
+        versions=[Premise(v.premise, v.pinned, v.current, v.size) for v in decision.versions],
+        changes=what_changed(tx, desk.clinic, decision),
+        tenant=tenant,
+        clinic=desk.clinic.name,
+        first=run.first,
+        last=run.last,
+        rows_read=sum(each.size for each in decision.versions),
+        compare_and_set_failed=decision.code == "APPOINTMENT_CHANGED",
+        computed_from=decision.pinned_at.astimezone(desk.clinic.zone),
+        decided_at=decision.decided_at.astimezone(desk.clinic.zone),
+        solver_seconds=evidence.get("solver_seconds"),
+        feasible=evidence.get("feasible"),
+        cost=evidence.get("score"),
+    )

@@ -1,0 +1,125 @@
+"""The three kinds of time off, in one shape."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import date, datetime
+from typing import Any
+from zoneinfo import ZoneInfo
+
+from sqlalchemy import Connection, Row, Table, select
+
+from ifcurrent_apps.clinic import rows
+from ifcurrent_apps.clinic.clinics.clock import check_order, describe, parse_instant, whole_days
+from ifcurrent_apps.clinic.clinics.tables import closures
+from ifcurrent_apps.clinic.desk import Desk
+from ifcurrent_apps.clinic.planning.misfits import Misfit, misfits
+from ifcurrent_apps.clinic.providers.setup import list_providers
+from ifcurrent_apps.clinic.providers.tables import absences
+from ifcurrent_apps.clinic.schedule import Rule, Span
+from ifcurrent_apps.clinic.treatments.equipment import list_equipment
+from ifcurrent_apps.clinic.treatments.tables import downtime
+from ifcurrent_apps.site.errors import Invalid, NotFound
+
+
+@dataclass(frozen=True)
+class Kind:
+    path: str
+    rule: Rule
+    table: Table
+
+
+ABSENCE = Kind("/absences", Rule.ABSENCE, absences)
+CLOSURE = Kind("/closures", Rule.CLOSURE, closures)
+DOWNTIME = Kind("/downtime", Rule.DOWNTIME, downtime)
+KINDS = (ABSENCE, CLOSURE, DOWNTIME)
+
+
+@dataclass(frozen=True)
+class Entry:
+    id: int
+    kind: Rule
+    subject: str  # the provider, the clinic or the equipment
+    subject_id: int
+    start: datetime
+    end: datetime
+    when: str
+    units: int | None  # of equipment
+    reason: str
+
+    @property
+    def path(self) -> str:
+        return next(f"{kind.path}/{self.id}" for kind in KINDS if kind.rule is self.kind)
+
+    @property
+    def span(self) -> Span:
+        return Span(self.start, self.end)
+
+
+def span_of(start: str, end: str | None, zone: ZoneInfo) -> Span:
+    """A date stands for its whole day. Without an end, it lasts for the rest of the day."""
+    begins = _bounds(start, zone, "start").start
+    ends = _bounds(end or str(begins.astimezone(zone).date()), zone, "end").end
+    try:
+        return check_order(Span(begins, ends))
+    except Invalid as error:
+        raise Invalid(str(error), field="end") from None
+
+
+def entries(tx: Connection, desk: Desk, kind: Kind, span: Span | None) -> list[Entry]:
+    return _named(tx, desk, kind, rows.during(tx, kind.table, desk.clinic.id, span))
+
+
+def entry(tx: Connection, desk: Desk, kind: Kind, entry_id: int) -> Entry:
+    query = select(kind.table).filter_by(id=entry_id, clinic_id=desk.clinic.id)
+    for found in _named(tx, desk, kind, tx.execute(query).all()):
+        return found
+    raise NotFound(f"There is no {kind.rule} {entry_id}.")
+
+
+def remove(desk: Desk, kind: Kind, entry_id: int) -> None:
+    desk.transact(lambda tx: rows.remove(tx, kind.table, desk.clinic.id, entry_id, kind.rule))
+
+
+def hit_by(tx: Connection, desk: Desk, it: Entry) -> list[Misfit]:
+    def concerns(misfit: Misfit) -> bool:
+        if it.kind is Rule.ABSENCE:
+            return misfit.appointment.provider_id == it.subject_id
+        return it.kind is Rule.CLOSURE or it.subject_id in misfit.equipment
+
+    found = misfits(tx, desk, it.span)
+    return [each for each in found if it.kind in each.rules and concerns(each)]
+
+
+def _named(tx: Connection, desk: Desk, kind: Kind, found: Sequence[Row[Any]]) -> list[Entry]:
+    clinic, zone = desk.clinic, desk.clinic.zone
+    column, names = "clinic_id", {clinic.id: clinic.name}
+    if kind is ABSENCE:
+        column, names = "provider_id", {p.id: p.name for p in list_providers(tx, clinic.id)}
+    elif kind is DOWNTIME:
+        column, names = "equipment_id", {e.id: e.name for e in list_equipment(tx, clinic.id)}
+    return [
+        Entry(
+            id=row.id,
+            kind=kind.rule,
+            subject=names[getattr(row, column)],
+            subject_id=getattr(row, column),
+            start=row.starts_at.astimezone(zone),
+            end=row.ends_at.astimezone(zone),
+            when=describe(Span(row.starts_at, row.ends_at), zone),
+            units=row.units if kind is DOWNTIME else None,
+            reason=row.reason,
+        )
+        for row in found
+    ]
+
+
+def _bounds(text: str, zone: ZoneInfo, field: str) -> Span:
+    try:
+        try:
+            day = date.fromisoformat(text)
+        except ValueError:
+            moment = parse_instant(text, zone)
+            return Span(moment, moment)
+        return whole_days(day, day, zone)
+    except Invalid as error:
+        raise Invalid(str(error), field=field) from None
