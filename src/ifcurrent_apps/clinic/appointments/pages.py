@@ -63,7 +63,7 @@ def _steps(desk: Desk, it: Listed, *, hit: bool) -> list[tuple[str, Status]]:
         ("No-show", Status.NO_SHOW, not is_ahead),
         ("Accept", Status.BOOKED, it.status is Status.REQUESTED),
         ("Confirm", Status.CONFIRMED, it.status is Status.BOOKED and is_ahead and not hit),
-        ("Check in", Status.CHECKED_IN, is_due),
+        ("Check in", Status.CHECKED_IN, is_due and not hit),
         ("Complete", Status.COMPLETED, True),
         ("Begin", Status.IN_PROGRESS, True),
     ]

@@ -3,12 +3,15 @@
 from collections.abc import Callable
 from dataclasses import replace
 from datetime import datetime, timedelta
+from functools import lru_cache
+from threading import Lock
 from typing import Annotated, Literal, TypeVar
 
 from fastapi import Response
 from pydantic import BaseModel, Field, StrictInt
 from sqlalchemy import Connection
 
+import ifcurrent
 from ifcurrent_apps.clinic.appointments.access import check_may_change
 from ifcurrent_apps.clinic.appointments.listing import Listed, get_appointment
 from ifcurrent_apps.clinic.appointments.states import OPEN, Status
@@ -23,6 +26,8 @@ from ifcurrent_apps.clinic.scopes import clinic_scope, patient_scope
 from ifcurrent_apps.clinic.treatments.setup import LONGEST_MINUTES, find_treatment
 from ifcurrent_apps.site import web
 from ifcurrent_apps.site.errors import Invalid, StaleVersion
+
+QUEUE_SECONDS = 30
 
 T = TypeVar("T")
 Answer = Callable[[Listed], Response]
@@ -142,4 +147,17 @@ def _start(desk: Desk, text: str) -> datetime:
 
 def _transact(desk: Desk, patient_id: int | None, write: Callable[[Connection], T]) -> T:
     patient = [] if patient_id is None else [patient_scope(patient_id)]
-    return desk.store.transact(write, clinic_scope(desk.clinic.id), *patient)
+    queue = _queue(desk.store, desk.clinic.id)
+    if not queue.acquire(timeout=QUEUE_SECONDS):
+        raise ifcurrent.Busy("Too many changes are waiting for this clinic.")
+    try:
+        return desk.store.transact(write, clinic_scope(desk.clinic.id), *patient)
+    finally:
+        queue.release()
+
+
+@lru_cache(maxsize=1024)
+def _queue(store: ifcurrent.Store, clinic_id: int) -> Lock:
+    """Only the scopes keep bookings apart. This lets a rush sleep, instead of trying the gate
+    again and again and so starving the one thread that holds it."""
+    return Lock()

@@ -90,6 +90,8 @@ def book(
     # The suggestions under the patient's field end in the id, which tells namesakes apart.
     if chosen := re.search(r" #(\d{1,9})$", str(order.patient)):
         order = order.model_copy(update={"patient": int(chosen[1]), "new_patient": False})
+    if not (order.minutes or order.treatment):
+        order = order.model_copy(update={"minutes": desk.clinic.grid_minutes})
 
     def answer(it: Listed) -> Response:
         return web.redirect(request, f"/appointments/{it.id}", f"{words(it.status)}.")
