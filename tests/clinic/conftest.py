@@ -4,9 +4,17 @@ import pytest
 from ifcurrent_apps.clinic.store import open_store
 from ifcurrent_apps.site import credentials
 from ifcurrent_apps.site.database import make_engine
+from tests.clinic.notices import clock, receiver, smtp  # noqa: F401
 from tests.clinic.office import Office
 from tests.clinic.terminal import Terminal
 from tests.support.browser import chromium, live, new_page, page  # noqa: F401
+
+
+@pytest.fixture(autouse=True)
+def private_folders(tmp_path, monkeypatch):
+    """On PostgreSQL they would be in the working directory."""
+    monkeypatch.setenv("IFCURRENT_CLINIC_MAILBOX", str(tmp_path / "mailbox"))
+    monkeypatch.setenv("IFCURRENT_CLINIC_KEYS", str(tmp_path / "signing-keys"))
 
 
 @pytest.fixture

@@ -12,6 +12,7 @@ from ifcurrent_apps.clinic.clinics.commands import init
 from ifcurrent_apps.clinic.desk import Settings
 from ifcurrent_apps.clinic.exporting.commands import export
 from ifcurrent_apps.clinic.importing.commands import import_
+from ifcurrent_apps.clinic.notices.commands import notices
 from ifcurrent_apps.clinic.planning.commands import replan
 from ifcurrent_apps.clinic.providers.commands import absence
 from ifcurrent_apps.clinic.users.commands import user
@@ -44,4 +45,5 @@ app.command()(replan)
 app.command()(export)
 app.command()(serve)
 app.command()(demo)
+app.add_typer(notices, name="notices")
 app.add_typer(user, name="user")

@@ -2,7 +2,8 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import datetime, timedelta
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from sqlalchemy import Engine
@@ -13,6 +14,7 @@ from ifcurrent_apps.site import schema
 
 if TYPE_CHECKING:
     from ifcurrent.console import Check
+    from ifcurrent_apps.clinic.notices.post import Post
 
 
 @dataclass(frozen=True)
@@ -21,6 +23,7 @@ class Service:
 
     engine: Engine
     store: ifcurrent.Store
+    post: "Post"
     checks: "Sequence[Check]"
     now: datetime | None  # what --now pretends; None follows the clock
 
@@ -38,15 +41,24 @@ def open_service(engine: Engine, now: datetime | None = None) -> Service:
 
     They are imported here, so that a command which runs none of them starts quickly.
     """
+    from ifcurrent.console import Check
+    from ifcurrent_apps.clinic.notices import outbox
+    from ifcurrent_apps.clinic.notices.messages import Notice
+    from ifcurrent_apps.clinic.notices.post import Post
     from ifcurrent_apps.clinic.planning.task import Replan
+    from ifcurrent_apps.clinic.policies.event import PolicyActivated
 
+    post = Post.of(engine)
     tasks = [
+        Notice,
+        PolicyActivated,
         Replan,
     ]
-    store = open_store(engine, tasks=tasks)
-    ticks: dict[str, tuple[float, Callable[[], object]]] = {}  # name: seconds apart, what to call
-    checks: list[Check] = []
+    store = open_store(engine, tasks=tasks, deps=post)
+    ticks: dict[str, tuple[timedelta, Callable[[], object]]] = {}  # name: period, what to call
+    ticks["reminder recovery"] = outbox.RECOVERY_PERIOD, partial(outbox.recover_reminders, engine)
+    checks = [Check("signing keys", post.check_rings, critical=True)]
 
-    for name, (seconds, tick) in ticks.items():
-        store.tick(seconds, name)(tick)
-    return Service(engine, store, checks, now)
+    for name, (period, tick) in ticks.items():
+        store.tick(period, name)(tick)
+    return Service(engine, store, post, checks, now)

@@ -9,6 +9,7 @@ from ifcurrent_apps.clinic.appointments.listing import Listed
 from ifcurrent_apps.clinic.appointments.states import NEXT, OPEN, Status
 from ifcurrent_apps.clinic.appointments.story import told
 from ifcurrent_apps.clinic.desk import Desk
+from ifcurrent_apps.clinic.notices.log import notices_of
 from ifcurrent_apps.clinic.patients.setup import find_patient
 from ifcurrent_apps.clinic.providers.setup import list_providers
 from ifcurrent_apps.clinic.schedule import Rules, load
@@ -35,6 +36,7 @@ def appointment(request: Request, opened: Opened, me: web.SignedIn) -> Response:
         patient=patient,
         need=need if it.ends_at > desk.now or it.status is Status.NEEDS_RESCHEDULING else None,
         history=[(event, told(event, named, desk.clinic.zone)) for event in events],
+        notices=notices_of(desk, it.id),
         steps=[(label, to) for label, to in _steps(desk, it, hit=bool(need)) if may_set(me, to)],
         may_move=it.status in OPEN and may_set(me, None),
         may_cancel=Status.CANCELLED in NEXT[it.status] and may_set(me, Status.CANCELLED),

@@ -13,6 +13,7 @@ from ifcurrent_apps.clinic.appointments.changes import Columns, change
 from ifcurrent_apps.clinic.appointments.states import Status
 from ifcurrent_apps.clinic.clinics.clock import check_year
 from ifcurrent_apps.clinic.clinics.tables import clinics
+from ifcurrent_apps.clinic.notices.outbox import announce, news_of
 from ifcurrent_apps.clinic.patients.tables import patients
 from ifcurrent_apps.clinic.planning.plan import Plan
 from ifcurrent_apps.clinic.planning.planner import make_plan
@@ -92,6 +93,7 @@ class Replan(ifcurrent.Task[Schedule, Plan]):
         tx.execute(update(plans).filter_by(id=self.plan_id).values(applied=applied))
         # Checked after writing: only now does each moved patient's scope hold other clinics off.
         _check_rules(self.read(tx), plan)
+        announce(tx, self.clinic_id, news_of(plan))
         return plan
 
     def evidence_of(self, plan: Plan) -> dict[str, float | bool]:

@@ -1,14 +1,22 @@
-"""The outbox event of an activation."""
+"""The outbox event of an activation, for a clinic's webhook."""
 
 from dataclasses import dataclass
-from typing import ClassVar
+from typing import TYPE_CHECKING, ClassVar
+
+from sqlalchemy import Connection
 
 import ifcurrent
+from ifcurrent_apps.clinic.notices.channels import channels_in_use
+from ifcurrent_apps.clinic.notices.messages import RETRY_DELAYS
+from ifcurrent_apps.clinic.notices.model import Channel
 from ifcurrent_apps.clinic.scopes import clinic_scope
+
+if TYPE_CHECKING:
+    from ifcurrent_apps.clinic.notices.post import Post
 
 
 @dataclass(frozen=True)
-class PolicyActivated(ifcurrent.Message):
+class PolicyActivated(ifcurrent.Message[str]):
     """Enqueued in the activation's own transaction, once for each clinic that it governs."""
 
     clinic_id: int
@@ -16,10 +24,21 @@ class PolicyActivated(ifcurrent.Message):
     revision: int
     generation: int
 
+    retry_delays: ClassVar[tuple[int, ...]] = RETRY_DELAYS
     safe_to_show: ClassVar[tuple[str, ...]] = ("clinic_id", "policy_id", "revision", "generation")
 
     def scopes(self) -> list[ifcurrent.ScopeKey]:
         return [clinic_scope(self.clinic_id)]
 
-    def read(self, tx: object) -> None:
-        raise ifcurrent.Skip("NO_RECEIVER")
+    def channels(self) -> list[str]:
+        return [Channel.WEBHOOK.breaker(self.clinic_id)]
+
+    def read(self, tx: Connection) -> str:
+        if (url := channels_in_use(tx, self.clinic_id).get(Channel.WEBHOOK)) is None:
+            raise ifcurrent.Skip("NO_RECEIVER")
+        return url
+
+    def send(self, facts: str, attempt: ifcurrent.Attempt) -> None:
+        post: Post = attempt.deps
+        data = {"policy": self.policy_id, "revision": self.revision, "generation": self.generation}
+        post.publish(self.clinic_id, facts, str(attempt.idempotency_key), "policy.activated", data)

@@ -16,6 +16,8 @@ from ifcurrent_apps.clinic.calendar import pages as calendar_pages
 from ifcurrent_apps.clinic.clinics.clock import zone_named
 from ifcurrent_apps.clinic.clinics.hours import DEFAULT_HOURS, parse_hours
 from ifcurrent_apps.clinic.clinics.setup import create_clinic, list_clinics
+from ifcurrent_apps.clinic.notices import api as notices_api
+from ifcurrent_apps.clinic.notices import pages as notices_pages
 from ifcurrent_apps.clinic.patients import api as patients_api
 from ifcurrent_apps.clinic.patients import pages as patients_pages
 from ifcurrent_apps.clinic.planning import api as planning_api
@@ -33,6 +35,7 @@ _HERE = Path(__file__).parent
 PAGES: list[APIRouter] = [
     planning_pages.router,
     time_off_pages.router,
+    notices_pages.router,
     visit.router,
     calendar_pages.router,
     booking_pages.router,
@@ -42,6 +45,7 @@ PAGES: list[APIRouter] = [
 API: list[APIRouter] = [
     appointments_api.router,
     booking_api.router,
+    notices_api.router,
     patients_api.router,
     planning_api.router,
     time_off_api.router,
@@ -53,6 +57,7 @@ NAVIGATION = [
     web.Link("Time off", "/absences", icon="clock", role="staff"),
     web.Link("Plans", "/plans", icon="swap", role="staff"),
     web.Link("Patients", "/patients", icon="search", role="staff"),
+    web.Link("Notices", "/notices", icon="mail", role="staff"),
     web.Link("Console", "/console", icon="activity", role="admin"),
 ]
 

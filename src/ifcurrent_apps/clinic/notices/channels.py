@@ -1,0 +1,72 @@
+"""A clinic's channels. Their URLs hold passwords, so only `channels_in_use` reads them."""
+
+from dataclasses import dataclass
+from datetime import datetime
+
+from sqlalchemy import Connection, bindparam, delete, insert, select
+
+from ifcurrent_apps.clinic.notices import model
+from ifcurrent_apps.clinic.notices.keys import KeyRing
+from ifcurrent_apps.clinic.notices.model import Channel
+from ifcurrent_apps.clinic.notices.tables import notice_channels
+from ifcurrent_apps.site.database import lock
+from ifcurrent_apps.site.errors import Invalid, NotFound
+
+LONGEST_URL = 2000
+
+_c = notice_channels.c
+_URLS = select(_c.channel, _c.url).where(_c.clinic_id == bindparam("clinic")).order_by(_c.channel)
+
+
+@dataclass(frozen=True)
+class Setting:
+    channel: Channel
+    service: str
+    set_by: str
+    set_at: datetime
+
+
+def channels_in_use(tx: Connection, clinic_id: int) -> dict[Channel, str]:
+    """Each with its URL."""
+    found = {Channel(name): url for name, url in tx.execute(_URLS, {"clinic": clinic_id})}
+    return found or {Channel.MAILBOX: ""}
+
+
+def list_channels(tx: Connection, clinic_id: int) -> list[Setting]:
+    query = select(_c.channel, _c.service, _c.set_by, _c.set_at).where(_c.clinic_id == clinic_id)
+    return [Setting(Channel(name), *rest) for name, *rest in tx.execute(query.order_by(_c.channel))]
+
+
+def set_channel(
+    tx: Connection, clinic_id: int, channel: Channel, url: str, ring: KeyRing, *, by: str
+) -> Setting:
+    """Check the URL without contacting anyone, and store it."""
+    url = url.strip()
+    setting = Setting(channel, _service(channel, url), by, model.now())
+    if channel is Channel.WEBHOOK and not ring.load():
+        raise Invalid("Webhooks are signed. Add a signing key first.", field="url")
+    lock(tx, f"channels {clinic_id}")
+    tx.execute(delete(notice_channels).filter_by(clinic_id=clinic_id, channel=channel))
+    tx.execute(insert(notice_channels).values(clinic_id=clinic_id, url=url, **vars(setting)))
+    return setting
+
+
+def remove_channel(tx: Connection, clinic_id: int, channel: Channel) -> None:
+    statement = delete(notice_channels).filter_by(clinic_id=clinic_id, channel=channel)
+    if not tx.execute(statement).rowcount:
+        raise NotFound(f"The channel {channel} is not set.")
+
+
+def clinics_with(tx: Connection, channel: Channel) -> list[int]:
+    return list(tx.scalars(select(_c.clinic_id).where(_c.channel == channel)))
+
+
+def _service(channel: Channel, url: str) -> str:
+    # Both are slow to import, and bookings come through this module.
+    from ifcurrent_apps.clinic.notices import gateways, webhooks
+
+    if channel is Channel.MAILBOX:
+        raise Invalid("The mailbox takes no URL. It is used while no other channel is set.")
+    if len(url) > LONGEST_URL or not url.isprintable():
+        raise Invalid(f"A URL is one line of at most {LONGEST_URL:,} characters.", field="url")
+    return webhooks.host_of(url) if channel is Channel.WEBHOOK else gateways.name_of(channel, url)

@@ -1,0 +1,78 @@
+"""E-mail and SMS, through Apprise. The URL names the account, and the patient is its target."""
+
+import logging
+from collections.abc import Callable
+from typing import Any
+
+import apprise
+from apprise.attachment.memory import AttachMemory
+from apprise.plugins import url_to_dict
+from apprise.utils.parse import is_email, is_phone_no
+
+import ifcurrent
+from ifcurrent_apps.clinic.notices import invitation
+from ifcurrent_apps.clinic.notices.model import Address, Channel, Letter
+from ifcurrent_apps.site.errors import Invalid
+
+# Apprise logs recipients, and the URLs that it cannot read.
+logging.getLogger("apprise").setLevel(logging.CRITICAL)
+
+_ASSET = apprise.AppriseAsset(app_id="Clinic")
+_WANTED = {
+    Channel.EMAIL: "a mail server, such as mailtos://USER:PASSWORD@HOST?from=desk@example.org",
+    Channel.SMS: "an SMS gateway, such as twilio://ACCOUNT:TOKEN@NUMBER",
+}
+_STAND_IN = {Channel.EMAIL: "patient@example.org", Channel.SMS: "+12025550100"}
+
+
+def name_of(channel: Channel, url: str) -> str:
+    """The name of the service, if the URL suits the channel. No refusal repeats any of it."""
+    try:
+        service = _service(url, _STAND_IN[channel])
+    except Exception:  # each of Apprise's plugins has its own way to object, quoting the URL
+        service = None
+    if service is None or not _suits(channel, service):
+        raise Invalid(f"That is not the Apprise URL of {_WANTED[channel]}.", field="url")
+    return "SMTP" if channel is Channel.EMAIL else str(service.service_name)
+
+
+def prepare(
+    channel: Channel, url: str, letter: Letter, address: Address, seconds: float
+) -> Callable[[], None]:
+    """Return what sends it. Loading Apprise's plugins is slow, and no fault of the provider's."""
+    service = _service(url, _target(channel, address), cto=seconds, rto=seconds)
+    content: dict[str, Any] = {"body": letter.body}
+    if channel is Channel.EMAIL:
+        file = AttachMemory(invitation.invitation(letter), invitation.NAME, "text/calendar")  # type: ignore[no-untyped-call]
+        content |= {"title": letter.subject, "attach": apprise.AppriseAttachment(file)}
+
+    def send() -> None:
+        if not service.notify(**content, body_format=apprise.NotifyFormat.TEXT):
+            raise ifcurrent.Retry("NOT_ACCEPTED")
+
+    return send
+
+
+def _service(url: str, target: str, **timeouts: float) -> Any:
+    options = {"targets": [target], "format": "text", **timeouts}
+    return apprise.Apprise.instantiate(url_to_dict(url) | options, _ASSET)  # type: ignore[no-untyped-call]
+
+
+def _suits(channel: Channel, service: Any) -> bool:
+    if channel is Channel.EMAIL:
+        return bool(service.protocol == "mailto" and service.smtp_host)
+    return any("phone" in token for token in service.template_tokens)
+
+
+def _target(channel: Channel, address: Address) -> str:
+    """Apprise drops a target that it cannot read, and some services then write to the sender."""
+    if not (target := address.email if channel is Channel.EMAIL else address.phone):
+        raise ifcurrent.Skip("NO_ADDRESS")
+    if channel is Channel.EMAIL:
+        readable = (is_email(target) or {}).get("full_email") == target  # type: ignore[no-untyped-call]
+    else:
+        target = "".join(each for each in target if each in "+0123456789")
+        readable = is_phone_no(target)  # type: ignore[no-untyped-call]
+    if not readable:
+        raise ifcurrent.Permanent("BAD_ADDRESS")
+    return target

@@ -1,0 +1,137 @@
+"""What became of each notice: its own row if it was sent, and otherwise its ledger entry."""
+
+from dataclasses import dataclass
+from datetime import datetime
+from enum import StrEnum
+from typing import Any
+
+from sqlalchemy import ColumnElement, Row, select
+
+import ifcurrent
+from ifcurrent_apps.clinic.appointments.tables import appointments
+from ifcurrent_apps.clinic.desk import Desk
+from ifcurrent_apps.clinic.notices import model
+from ifcurrent_apps.clinic.notices.model import Channel, Kind
+from ifcurrent_apps.clinic.notices.tables import notices
+from ifcurrent_apps.clinic.patients.tables import patients
+
+PAGE = 50
+
+_REASONS = {
+    "BAD_ADDRESS": "The patient's address cannot be used",
+    "BREAKER_OPEN": "Held until the channel works again",
+    "CHANNEL_REMOVED": "The channel is no longer in use",
+    "KEY_RING_MISSING": "There is no key to sign it with",
+    "LOOKUP_FAILED": "The address could not be looked up",
+    "MAILBOX_UNWRITABLE": "The mailbox folder cannot be written to",
+    "NOT_ACCEPTED": "The server refused it, or could not be reached",
+    "NO_ADDRESS": "The patient has no address for this channel",
+    "OLD_TIME": "The visit was moved",
+    "OPTED_OUT": "The patient has opted out",
+    "POLICY_CHANGED": "The policy no longer asks for it",
+    "REPLACED": "A later notice took its place",
+    "STATE_CHANGED": "The visit's state has changed",
+    "TIMEOUT": "The server did not answer in time",
+    "TIME_PASSED": "The visit's time had passed",
+    "TLS_FAILED": "No secure connection could be made",
+    "TOO_LATE": "It was more than 30 minutes late",
+    "UNREACHABLE": "The server could not be reached",
+    "VISIT_CANCELLED": "The visit was cancelled",
+}
+
+
+class State(StrEnum):
+    SCHEDULED = "scheduled"
+    QUEUED = "queued"
+    DELAYED = "delayed"
+    SENT = "sent"
+    SUPPRESSED = "suppressed"
+    FAILED = "failed"
+    NOT_SENT = "not sent"  # withdrawn in the console, or the ledger no longer remembers why
+
+
+@dataclass(frozen=True)
+class Entry:
+    id: int
+    appointment_id: int
+    patient: str | None
+    kind: Kind
+    channel: Channel
+    start: datetime
+    """The time that it speaks of."""
+    at: datetime
+    """When it was sent or, if it was not, due."""
+    subject: str | None
+    body: str | None
+    state: State
+    code: str | None
+    job_id: int | None
+
+    @property
+    def reason(self) -> str:
+        code = self.code or ""
+        return _REASONS.get(code, code.replace("HTTP_", "The server answered "))
+
+
+def notices_of(desk: Desk, appointment_id: int) -> list[Entry]:
+    """Latest first. A reminder of a time that no longer stands is left out until it is due."""
+    stands = (notices.c.starts_at == appointments.c.starts_at) & (
+        appointments.c.status.in_(sorted(model.EXPECTED))
+    )
+    return _entries(desk, notices.c.appointment_id == appointment_id, stands | _is_due())
+
+
+def recent_notices(desk: Desk, before: int | None = None) -> list[Entry]:
+    """A page of those that have come due, latest first, from the one after the id `before`."""
+    if before is None:
+        return _entries(desk, _is_due(), limit=PAGE)
+    n, last = notices.c, notices.alias("last").c
+    due_at = select(last.due_at).where(last.id == before, last.clinic_id == desk.clinic.id)
+    then = due_at.scalar_subquery()
+    return _entries(desk, n.due_at <= then, (n.due_at < then) | (n.id < before), limit=PAGE)
+
+
+def _is_due() -> ColumnElement[bool]:
+    return notices.c.due_at <= model.now()
+
+
+def _entries(desk: Desk, *conditions: ColumnElement[bool], limit: int | None = None) -> list[Entry]:
+    query = (
+        select(notices, patients.c.name)
+        .select_from(notices.join(appointments).outerjoin(patients))
+        .where(notices.c.clinic_id == desk.clinic.id, *conditions)
+        .order_by(notices.c.due_at.desc(), notices.c.id.desc())
+    )
+    with desk.engine.connect() as tx:
+        found = tx.execute(query.limit(limit)).all()
+    return [_entry(desk, row) for row in found]
+
+
+def _entry(desk: Desk, row: Row[Any]) -> Entry:
+    zone = desk.clinic.zone
+    what = row.id, row.appointment_id, row.name, Kind(row.kind), Channel(row.channel)
+    when = row.starts_at.astimezone(zone), (row.sent_at or row.due_at).astimezone(zone)
+    state, code, job_id = _fate(desk.store, row)
+    return Entry(*what, *when, row.subject, row.body, state, code, job_id)
+
+
+def _fate(store: ifcurrent.Store, row: Row[Any]) -> tuple[State, str | None, int | None]:
+    if row.sent_at:
+        return State.SENT, None, None
+    try:
+        job = store.job(row.job_id)
+    except ifcurrent.JobError:
+        return State.NOT_SENT, None, None
+    if job.state == "parked":
+        return State.DELAYED, "BREAKER_OPEN", job.id
+    if job.outcome is None:
+        return State.SCHEDULED if row.due_at > model.now() else State.QUEUED, None, None
+    return _STATES.get(job.outcome, State.NOT_SENT), job.code, job.id
+
+
+_STATES = {
+    ifcurrent.Outcome.APPLIED: State.SENT,
+    ifcurrent.Outcome.SKIPPED: State.SUPPRESSED,
+    ifcurrent.Outcome.RETRYABLE: State.DELAYED,
+    ifcurrent.Outcome.FAILED: State.FAILED,
+}

@@ -1,0 +1,119 @@
+"""The outbox message. It holds only ids, and reads the rest afresh before every attempt."""
+
+from dataclasses import dataclass
+from datetime import timedelta
+from typing import TYPE_CHECKING, Any, ClassVar
+
+from sqlalchemy import Connection, Row, bindparam, select
+
+import ifcurrent
+from ifcurrent_apps.clinic.appointments.listing import Listed, get_appointment
+from ifcurrent_apps.clinic.appointments.states import Status
+from ifcurrent_apps.clinic.clinics.setup import find_clinic
+from ifcurrent_apps.clinic.notices import model
+from ifcurrent_apps.clinic.notices.channels import channels_in_use
+from ifcurrent_apps.clinic.notices.model import EXPECTED, LATEST_REMINDER, Channel, Kind, Letter
+from ifcurrent_apps.clinic.notices.tables import notices
+from ifcurrent_apps.clinic.patients.tables import patients
+from ifcurrent_apps.clinic.policies.heads import effective_policy
+from ifcurrent_apps.clinic.scopes import clinic_scope
+
+if TYPE_CHECKING:
+    from ifcurrent_apps.clinic.notices.post import Post
+
+ADDRESS_LOOKUP = "address lookup"
+
+# With the most jitter, the sixth attempt comes just within 24 hours of the first.
+RETRY_DELAYS = (60, 600, 3600, 5 * 3600, 13 * 3600)
+
+_TRUE_IN = {Kind.CANCELLED: {Status.CANCELLED}, Kind.POSTPONED: {Status.NEEDS_RESCHEDULING}}
+
+_newer = notices.alias("newer")
+_NOTICE = select(
+    notices,
+    select(_newer.c.id)
+    .filter_by(appointment_id=notices.c.appointment_id, lead_minutes=None)
+    .where(_newer.c.channel == notices.c.channel, _newer.c.id > notices.c.id)
+    .exists()
+    .label("has_newer"),
+).where(notices.c.id == bindparam("id"))
+_OPTED_OUT = select(patients.c.opted_out).where(patients.c.id == bindparam("id"))
+
+
+@dataclass(frozen=True)
+class Notice(ifcurrent.Message[tuple[Letter, str]]):
+    """One row of `notices`, on its way to the patient."""
+
+    clinic_id: int
+    appointment_id: int
+    channel: Channel
+    notice_id: int
+
+    retry_delays: ClassVar[tuple[int, ...]] = RETRY_DELAYS
+    safe_to_show: ClassVar[tuple[str, ...]] = ("clinic_id", "appointment_id", "channel")
+
+    def scopes(self) -> list[ifcurrent.ScopeKey]:
+        return [clinic_scope(self.clinic_id)]
+
+    def channels(self) -> list[str]:
+        return [ADDRESS_LOOKUP, self.channel.breaker(self.clinic_id)]
+
+    def read(self, tx: Connection) -> tuple[Letter, str]:
+        # Only a worker needs Jinja, while every command that books or plans imports this module.
+        from ifcurrent_apps.clinic.notices.wording import template_of
+
+        notice = tx.execute(_NOTICE, {"id": self.notice_id}).one()
+        appointment = get_appointment(tx, self.appointment_id)
+        if reason := _outdated(notice, appointment) or _unwanted(tx, notice, appointment):
+            raise ifcurrent.Skip(reason)
+        if (url := channels_in_use(tx, self.clinic_id).get(self.channel)) is None:
+            raise ifcurrent.Skip("CHANNEL_REMOVED")
+        kind, clinic = Kind(notice.kind), find_clinic(tx, None, self.clinic_id)
+        text = template_of(tx, clinic.id, kind).filled(clinic, appointment)
+        return Letter(notice.id, kind, clinic, appointment, text.subject, text.body), url
+
+    def send(self, facts: tuple[Letter, str], attempt: ifcurrent.Attempt) -> None:
+        letter, url = facts
+        post: Post = attempt.deps
+        try:
+            address = post.look_up(letter.appointment.patient_id)
+        except Exception as error:
+            raise ifcurrent.Retry("LOOKUP_FAILED", channel=ADDRESS_LOOKUP) from error
+        post.deliver(letter, address, self.channel, url, str(attempt.idempotency_key))
+        post.record(letter)
+
+
+def reminder_leads(tx: Connection, clinic_id: int) -> list[timedelta]:
+    """How long before a visit its reminders are due."""
+    return [timedelta(minutes=n) for n in effective_policy(tx, clinic_id).rules.reminder_minutes]
+
+
+def _outdated(notice: Row[Any], appointment: Listed) -> str | None:
+    """Why it is no longer true, or no longer news."""
+    kind, now = Kind(notice.kind), model.now()
+    if notice.sent_at:
+        return "ALREADY_SENT"
+    if appointment.status is Status.CANCELLED and kind is not Kind.CANCELLED:
+        return "VISIT_CANCELLED"
+    if appointment.starts_at != notice.starts_at:
+        return "OLD_TIME"
+    if notice.has_newer and kind is not Kind.REMINDER:
+        return "REPLACED"
+    if appointment.status not in _TRUE_IN.get(kind, EXPECTED):
+        return "STATE_CHANGED"
+    if now >= (appointment.starts_at if kind.invites else appointment.ends_at):
+        return "TIME_PASSED"
+    if kind is Kind.REMINDER and now > notice.due_at + LATEST_REMINDER:
+        return "TOO_LATE"
+    return None
+
+
+def _unwanted(tx: Connection, notice: Row[Any], appointment: Listed) -> str | None:
+    if appointment.patient_id is None:
+        return "NO_ADDRESS"
+    if tx.scalar(_OPTED_OUT, {"id": appointment.patient_id}):
+        return "OPTED_OUT"
+    lead = notice.starts_at - notice.due_at
+    if notice.kind == Kind.REMINDER and lead not in reminder_leads(tx, notice.clinic_id):
+        return "POLICY_CHANGED"
+    return None

@@ -1,0 +1,66 @@
+"""The words that the rest of this feature shares."""
+
+from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
+from enum import StrEnum
+
+from ifcurrent_apps.clinic.appointments.listing import Listed
+from ifcurrent_apps.clinic.appointments.states import Status
+from ifcurrent_apps.clinic.clinics.setup import Clinic
+
+#: States in which the patient is expected to come, and has not yet.
+EXPECTED = frozenset({Status.BOOKED, Status.CONFIRMED})
+
+LATEST_REMINDER = timedelta(minutes=30)
+"""How late a reminder may still be sent."""
+
+
+class Kind(StrEnum):
+    BOOKED = "booked"
+    MOVED = "moved"
+    POSTPONED = "postponed"  # it has lost its time, and has no new one yet
+    CANCELLED = "cancelled"
+    REMINDER = "reminder"
+
+    @property
+    def invites(self) -> bool:
+        """Whether it tells the patient to come."""
+        return self not in (Kind.POSTPONED, Kind.CANCELLED)
+
+
+class Channel(StrEnum):
+    EMAIL = "email"
+    SMS = "sms"
+    WEBHOOK = "webhook"
+    MAILBOX = "mailbox"  # in use while no other is set
+
+    @property
+    def label(self) -> str:
+        return {"email": "E-mail", "sms": "SMS"}.get(self, self.title())
+
+    def breaker(self, clinic_id: int) -> str:
+        """Each clinic has its own, so that one's broken server holds up nobody else."""
+        return f"{self} of clinic {clinic_id}"
+
+
+@dataclass(frozen=True)
+class Address:
+    email: str | None
+    phone: str | None
+
+
+@dataclass(frozen=True)
+class Letter:
+    """A notice that is still true, in words."""
+
+    id: int
+    kind: Kind
+    clinic: Clinic
+    appointment: Listed
+    subject: str
+    body: str
+
+
+def now() -> datetime:
+    """Patients live by the real clock, whatever --now pretends."""
+    return datetime.now(UTC)

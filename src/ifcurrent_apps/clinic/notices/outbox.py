@@ -1,0 +1,137 @@
+"""Which notices a change calls for. They are enqueued in its transaction, and sent after it."""
+
+from collections.abc import Mapping
+from datetime import datetime, timedelta
+
+from sqlalchemy import Connection, Engine, bindparam, select, update
+from sqlalchemy.dialects import postgresql, sqlite
+
+import ifcurrent
+from ifcurrent_apps.clinic import rows
+from ifcurrent_apps.clinic.appointments.states import Status
+from ifcurrent_apps.clinic.appointments.tables import appointments
+from ifcurrent_apps.clinic.clinics.tables import clinics
+from ifcurrent_apps.clinic.notices import model
+from ifcurrent_apps.clinic.notices.channels import channels_in_use
+from ifcurrent_apps.clinic.notices.messages import Notice, reminder_leads
+from ifcurrent_apps.clinic.notices.model import EXPECTED, LATEST_REMINDER, Channel, Kind
+from ifcurrent_apps.clinic.notices.tables import notices
+from ifcurrent_apps.clinic.patients.tables import patients
+from ifcurrent_apps.clinic.planning.plan import Plan
+from ifcurrent_apps.clinic.schedule import Appointment
+
+RECOVERY_PERIOD = timedelta(minutes=1)
+
+_a, _n = appointments.c, notices.c
+_WITH_PATIENT = select(_a.id, _a.starts_at).join(patients)
+_LINK = update(notices).where(_n.id == bindparam("notice"))
+_ADD = {
+    name: dialect.insert(notices).on_conflict_do_nothing().returning(_n.id)
+    for name, dialect in {"postgresql": postgresql, "sqlite": sqlite}.items()
+}
+
+
+def kind_of(before: Appointment | None, after: Appointment) -> Kind | None:
+    """What the patient needs to hear of a change, if anything."""
+    was = before.status if before else Status.REQUESTED
+    if after.status is Status.CANCELLED:
+        return None if was is after.status else Kind.CANCELLED
+    if after.status is Status.NEEDS_RESCHEDULING:
+        return None if was is after.status else Kind.POSTPONED
+    if after.status not in EXPECTED:
+        return None
+    if before is None or was is Status.REQUESTED:
+        return Kind.BOOKED
+    stays = was in EXPECTED and (before.provider_id, before.span) == (after.provider_id, after.span)
+    return None if stays else Kind.MOVED
+
+
+def news_of(plan: Plan) -> dict[int, Kind]:
+    moved = {each.appointment_id: Kind.MOVED for each in plan.moves}
+    return moved | {each.appointment_id: Kind.POSTPONED for each in plan.unplaced}
+
+
+def announce(tx: Connection, clinic_id: int, news: Mapping[int, Kind | None]) -> None:
+    """Enqueue notices and reminders for these appointments, which `tx` has just written."""
+    if not (told := {n: kind for n, kind in news.items() if kind}):
+        return
+    now, channels = model.now(), channels_in_use(tx, clinic_id)
+    leads = reminder_leads(tx, clinic_id)
+    for row in list(rows.where_in(tx, _WITH_PATIENT, _a.id, told)):
+        n, start = row.id, row.starts_at
+        # Every plan that finds no place for an appointment reports it again.
+        if told[n] is Kind.POSTPONED and _last_kind(tx, n) == Kind.POSTPONED:
+            continue
+        ahead = [lead for lead in leads if told[n].invites and start - lead > now]
+        for channel in channels:
+            _add(tx, clinic_id, n, channel, told[n], start)
+            for lead in ahead:
+                _add(tx, clinic_id, n, channel, Kind.REMINDER, start, lead)
+
+
+def recover_reminders(engine: Engine) -> None:
+    """Enqueue the reminders that no change did: after an import, or a new policy or channel."""
+    with engine.connect() as tx:
+        clinic_ids = tx.scalars(select(clinics.c.id)).all()
+    for clinic_id in clinic_ids:
+        with engine.connect() as tx:
+            owed = [
+                (n, channel, start, lead)
+                for channel in channels_in_use(tx, clinic_id)
+                for lead in reminder_leads(tx, clinic_id)
+                for n, start in _unreminded(tx, clinic_id, channel, lead)
+            ]
+        for n, channel, start, lead in owed:
+            with engine.begin() as tx:
+                _add(tx, clinic_id, n, channel, Kind.REMINDER, start, lead)
+
+
+def _unreminded(
+    tx: Connection, clinic_id: int, channel: Channel, lead: timedelta
+) -> list[tuple[int, datetime]]:
+    now, its = model.now(), _n.appointment_id == _a.id
+    same = (_n.channel == channel, _n.starts_at == _a.starts_at, _n.lead_minutes == _minutes(lead))
+    last_news = select(_n.due_at).where(its, _n.lead_minutes.is_(None)).order_by(_n.id.desc())
+    query = _WITH_PATIENT.add_columns(last_news.limit(1).scalar_subquery()).where(
+        _a.clinic_id == clinic_id,
+        _a.starts_at.between(now + lead - LATEST_REMINDER, now + lead + 2 * RECOVERY_PERIOD),
+        _a.status.in_(sorted(EXPECTED)),
+        ~select(_n.id).where(its, *same).exists(),
+    )
+    # Someone who booked after the reminder's time has only just been told.
+    found = tx.execute(query)
+    return [(n, start) for n, start, told_at in found if not told_at or told_at < start - lead]
+
+
+def _last_kind(tx: Connection, appointment_id: int) -> str | None:
+    query = select(_n.kind).filter_by(appointment_id=appointment_id, lead_minutes=None)
+    kind: str | None = tx.scalar(query.order_by(_n.id.desc()).limit(1))
+    return kind
+
+
+def _add(
+    tx: Connection,
+    clinic_id: int,
+    appointment_id: int,
+    channel: Channel,
+    kind: Kind,
+    start: datetime,
+    lead: timedelta | None = None,
+) -> None:
+    at = None if lead is None else start - lead
+    row = {
+        "clinic_id": clinic_id,
+        "appointment_id": appointment_id,
+        "channel": channel.value,
+        "kind": kind.value,
+        "starts_at": start,
+        "lead_minutes": None if lead is None else _minutes(lead),
+        "due_at": at or model.now(),
+    }
+    if notice_id := tx.scalar(_ADD[tx.dialect.name], row):
+        job_id = ifcurrent.enqueue(tx, Notice(clinic_id, appointment_id, channel, notice_id), at=at)
+        tx.execute(_LINK, {"notice": notice_id, "job_id": job_id})
+
+
+def _minutes(lead: timedelta) -> int:
+    return lead // timedelta(minutes=1)
