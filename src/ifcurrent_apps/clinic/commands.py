@@ -14,6 +14,7 @@ from ifcurrent_apps.clinic.exporting.commands import export
 from ifcurrent_apps.clinic.importing.commands import import_
 from ifcurrent_apps.clinic.notices.commands import notices
 from ifcurrent_apps.clinic.planning.commands import replan
+from ifcurrent_apps.clinic.policies.commands import policy
 from ifcurrent_apps.clinic.providers.commands import absence
 from ifcurrent_apps.clinic.users.commands import user
 from ifcurrent_apps.clinic.web.commands import demo, serve
@@ -46,4 +47,5 @@ app.command()(export)
 app.command()(serve)
 app.command()(demo)
 app.add_typer(notices, name="notices")
+app.add_typer(policy, name="policy")
 app.add_typer(user, name="user")

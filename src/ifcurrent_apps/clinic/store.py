@@ -46,6 +46,7 @@ def open_service(engine: Engine, now: datetime | None = None) -> Service:
     from ifcurrent_apps.clinic.notices.messages import Notice
     from ifcurrent_apps.clinic.notices.post import Post
     from ifcurrent_apps.clinic.planning.task import Replan
+    from ifcurrent_apps.clinic.policies import activation, outcomes, preview
     from ifcurrent_apps.clinic.policies.event import PolicyActivated
 
     post = Post.of(engine)
@@ -53,10 +54,13 @@ def open_service(engine: Engine, now: datetime | None = None) -> Service:
         Notice,
         PolicyActivated,
         Replan,
+        activation.Activate,
+        preview.Preview,
     ]
     store = open_store(engine, tasks=tasks, deps=post)
     ticks: dict[str, tuple[timedelta, Callable[[], object]]] = {}  # name: period, what to call
     ticks["reminder recovery"] = outbox.RECOVERY_PERIOD, partial(outbox.recover_reminders, engine)
+    ticks["policy outcomes"] = outcomes.PERIOD, partial(outcomes.settle, engine, store)
     checks = [Check("signing keys", post.check_rings, critical=True)]
 
     for name, (period, tick) in ticks.items():

@@ -10,6 +10,7 @@ from ifcurrent_apps.clinic.appointments.states import OCCUPYING, OPEN, Status
 from ifcurrent_apps.clinic.desk import Desk
 from ifcurrent_apps.clinic.notices.outbox import announce, kind_of
 from ifcurrent_apps.clinic.planning.triage import DISRUPTIONS
+from ifcurrent_apps.clinic.policies.enforcement import enforce
 from ifcurrent_apps.clinic.schedule import Appointment, Rule, Rules, load
 from ifcurrent_apps.clinic.treatments.setup import Treatment
 from ifcurrent_apps.site.errors import Conflict, Invalid
@@ -53,6 +54,7 @@ def carry_out(tx: Connection, desk: Desk, change: Change) -> int:
     """
     _check_timing(change, desk.now)
     overbooked = _check_rules(tx, desk, change)
+    enforce(tx, desk, change, overbooked)
     appointment_id = _write(tx, desk, change, overbooked)
     announce(tx, desk.clinic.id, {appointment_id: kind_of(change.before, change.after)})
     return appointment_id

@@ -1,4 +1,4 @@
-"""Free slots: the starts on the clinic's grid at which the hard rules would accept a booking."""
+"""Free slots: the starts on the clinic's grid at which a booking would be accepted."""
 
 from collections.abc import Collection, Iterator
 from dataclasses import replace
@@ -11,6 +11,7 @@ from ifcurrent_apps.clinic.booking.changes import drafted
 from ifcurrent_apps.clinic.clinics.clock import whole_days
 from ifcurrent_apps.clinic.desk import Desk
 from ifcurrent_apps.clinic.patients.setup import find_patient
+from ifcurrent_apps.clinic.policies.enforcement import untimely
 from ifcurrent_apps.clinic.schedule import Appointment, Rules, Span, load
 from ifcurrent_apps.clinic.schedule.rules import qualified
 from ifcurrent_apps.clinic.schedule.spans import dates
@@ -58,10 +59,12 @@ def slots_by_day(
         if provider_id in (None, each.id) and qualified(each, wish.specialty)
     ]
     days = [day for day in dates(span, desk.clinic.zone.key) if day >= desk.today]
-    return {
-        day: (slot for slot in fitting(rules, wish, sorted(able), day) if slot.start >= desk.now)
-        for day in days
-    }
+    policy, zone = rules.schedule.policy.rules, desk.clinic.zone
+
+    def is_timely(slot: Appointment) -> bool:
+        return slot.start >= desk.now and not untimely(policy, slot.start, desk.now, zone)
+
+    return {day: filter(is_timely, fitting(rules, wish, sorted(able), day)) for day in days}
 
 
 def fitting(

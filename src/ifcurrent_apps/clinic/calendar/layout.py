@@ -16,6 +16,7 @@ from ifcurrent_apps.clinic.booking.slots import fitting
 from ifcurrent_apps.clinic.clinics.clock import whole_days
 from ifcurrent_apps.clinic.clinics.closures import list_closures
 from ifcurrent_apps.clinic.desk import Desk
+from ifcurrent_apps.clinic.policies.enforcement import untimely
 from ifcurrent_apps.clinic.providers.absences import list_absences
 from ifcurrent_apps.clinic.providers.setup import Provider
 from ifcurrent_apps.clinic.schedule import Appointment, Rules, Span, load
@@ -140,7 +141,9 @@ def _gaps(rules: Rules, desk: Desk, provider: Provider, day: date) -> Iterator[S
     step = timedelta(minutes=desk.clinic.grid_minutes)
     shortest = Appointment(0, provider.id, None, desk.now, desk.now + step)
     slots = fitting(rules, shortest, [provider.id], day)
-    return (slot.span for slot in slots if slot.end > desk.now)
+    policy, zone = rules.schedule.policy.rules, desk.clinic.zone
+    ahead = (slot.span for slot in slots if slot.end > desk.now)
+    return (gap for gap in ahead if not untimely(policy, gap.start, desk.now, zone))
 
 
 def _box(desk: Desk, span: Span, content: T, day: Span) -> Box[T]:

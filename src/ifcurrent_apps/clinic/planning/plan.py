@@ -5,6 +5,7 @@ from datetime import datetime
 from enum import StrEnum
 
 from ifcurrent_apps.clinic.appointments.states import Status
+from ifcurrent_apps.clinic.planning.weights import Weights
 from ifcurrent_apps.clinic.schedule import Rule, Schedule
 
 
@@ -78,6 +79,7 @@ class Plan:
     bound: int = 0  # no plan costs less
     seconds: float = 0.0
     warm: bool = False  # it grew from an earlier plan
+    weights: Weights = field(default_factory=Weights)
 
     def carried_out(self, schedule: Schedule) -> Schedule:
         """What `schedule` would look like afterwards."""

@@ -73,7 +73,7 @@ def make_plan(
         bound = max(bound, search.bound)
     if not comfort:
         tidy(board)
-    plan = read_plan(layout, board, found)
+    plan = replace(read_plan(layout, board, found), weights=weights)
     return replace(plan, cost=report().cost, bound=bound, seconds=clock.elapsed(), warm=warm)
 
 

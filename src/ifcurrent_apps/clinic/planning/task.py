@@ -38,7 +38,6 @@ class Replan(ifcurrent.Task[Schedule, Plan]):
     first: date
     last: date
     seconds: float = 5.0
-    weights: Weights = field(default_factory=Weights)
     by: str = "planner"  # for the audit trail
     now: datetime | None = None  # None follows the clock
     terms: dict[str, int] = field(default_factory=dict)  # weights set for this plan alone
@@ -68,12 +67,14 @@ class Replan(ifcurrent.Task[Schedule, Plan]):
         return load(tx, self.clinic_id, days(self.first, self.last, zone))
 
     def compute(self, facts: Schedule, attempt: ifcurrent.Attempt[Plan]) -> Plan:
+        weights, previous = facts.policy.rules.weights.with_terms(self.terms), attempt.previous
         return make_plan(
             facts,
             self._now(),
             seconds=self.seconds,
-            weights=self.weights.with_terms(self.terms),
-            previous=attempt.previous,
+            weights=weights,
+            # Patching a plan that was made at other prices would keep its choices.
+            previous=previous if previous and previous.weights == weights else None,
             cancelled=attempt.cancelled,
             grace=GRACE_SECONDS,
             progress=lambda best: attempt.report(**asdict(best)),

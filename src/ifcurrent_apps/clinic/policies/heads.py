@@ -24,8 +24,8 @@ class Head:
 
 @dataclass(frozen=True)
 class Effective:
-    baseline: Head
-    override: Head
+    baseline: Head = field(default_factory=Head)
+    override: Head = field(default_factory=Head)
 
     @property
     def rules(self) -> Rules:

@@ -10,6 +10,7 @@ from sqlalchemy import Connection, Row, Select, Table, exists, select
 from ifcurrent_apps.clinic.appointments.states import OCCUPYING, Status
 from ifcurrent_apps.clinic.appointments.tables import appointments, overlapping
 from ifcurrent_apps.clinic.clinics.tables import clinics, closures, opening_hours
+from ifcurrent_apps.clinic.policies.heads import effective_policy
 from ifcurrent_apps.clinic.providers.tables import (
     absences,
     provider_specialties,
@@ -60,6 +61,7 @@ def load(
         closures=tuple(sorted(map(_span, tx.execute(_during(closures, clinic_id, span))))),
         equipment=_equipment(tx, clinic_id, span),
         elsewhere=_elsewhere(tx, clinic_id, span, patient_ids),
+        policy=effective_policy(tx, clinic_id),
     )
 
 

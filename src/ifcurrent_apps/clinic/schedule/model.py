@@ -9,6 +9,7 @@ from dataclasses import dataclass, field, replace
 from datetime import datetime
 
 from ifcurrent_apps.clinic.appointments.states import MOVABLE, Status
+from ifcurrent_apps.clinic.policies.heads import Effective
 from ifcurrent_apps.clinic.schedule.spans import Hours, Span
 
 
@@ -82,3 +83,4 @@ class Schedule:
     equipment: Mapping[int, Equipment] = field(default_factory=dict)
     #: When a patient is at another clinic, by patient.
     elsewhere: Mapping[int, tuple[Span, ...]] = field(default_factory=dict)
+    policy: Effective = field(default_factory=Effective)

@@ -22,7 +22,9 @@ from ifcurrent_apps.clinic.patients import api as patients_api
 from ifcurrent_apps.clinic.patients import pages as patients_pages
 from ifcurrent_apps.clinic.planning import api as planning_api
 from ifcurrent_apps.clinic.planning import pages as planning_pages
-from ifcurrent_apps.clinic.scopes import clinic_scope
+from ifcurrent_apps.clinic.policies import api as policies_api
+from ifcurrent_apps.clinic.policies import pages as policies_pages
+from ifcurrent_apps.clinic.scopes import clinic_scope, policy_scope
 from ifcurrent_apps.clinic.store import Service
 from ifcurrent_apps.clinic.time_off import api as time_off_api
 from ifcurrent_apps.clinic.time_off import pages as time_off_pages
@@ -41,6 +43,7 @@ PAGES: list[APIRouter] = [
     booking_pages.router,
     appointments_pages.router,
     patients_pages.router,
+    policies_pages.router,
 ]
 API: list[APIRouter] = [
     appointments_api.router,
@@ -49,6 +52,7 @@ API: list[APIRouter] = [
     patients_api.router,
     planning_api.router,
     time_off_api.router,
+    policies_api.router,
 ]
 NAVIGATION = [
     web.Link("Calendar", "/calendar", icon="calendar"),
@@ -58,6 +62,7 @@ NAVIGATION = [
     web.Link("Plans", "/plans", icon="swap", role="staff"),
     web.Link("Patients", "/patients", icon="search", role="staff"),
     web.Link("Notices", "/notices", icon="mail", role="staff"),
+    web.Link("Policies", "/policies", icon="shield", role="staff"),
     web.Link("Console", "/console", icon="activity", role="admin"),
 ]
 
@@ -91,7 +96,7 @@ def _operator(service: Service, request: Request) -> Operator:
     me = web.require(request, "admin")
     with service.engine.connect() as tx:
         own = [clinic_scope(each.id) for each in list_clinics(tx, me.tenant_id)]
-    return Operator(me.name, scopes=[*own, "patient:*"])
+    return Operator(me.name, scopes=[*own, policy_scope(me.tenant_id), "patient:*"])
 
 
 def _first_clinic(tx: Connection, tenant_id: int, answers: Mapping[str, str]) -> None:

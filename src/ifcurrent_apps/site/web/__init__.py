@@ -7,7 +7,7 @@ from ifcurrent_apps.site.web.pages import carried, carry, redirect, render
 from ifcurrent_apps.site.web.product import Link, Product
 from ifcurrent_apps.site.web.screening import Id
 from ifcurrent_apps.site.web.server import serve
-from ifcurrent_apps.site.web.versions import IfMatch, etag
+from ifcurrent_apps.site.web.versions import IfMatch, IfMatchIfAny, etag
 from ifcurrent_apps.site.web.visit import (
     Admin,
     Database,
@@ -24,6 +24,7 @@ __all__ = [
     "Database",
     "Id",
     "IfMatch",
+    "IfMatchIfAny",
     "Link",
     "Once",
     "Person",

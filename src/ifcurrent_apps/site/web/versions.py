@@ -26,3 +26,13 @@ async def _expected_version(
 
 IfMatch = Annotated[int, Depends(_expected_version)]
 """The version that the client saw. Compare it in the UPDATE; if none matches, `StaleVersion`."""
+
+
+async def _version_if_any(
+    if_match: Annotated[str | None, Header(description="Act only on this ETag.")] = None,
+) -> int | None:
+    return None if if_match in (None, "*") else await _expected_version(if_match)
+
+
+IfMatchIfAny = Annotated[int | None, Depends(_version_if_any)]
+"""The same, for a request that may go without."""

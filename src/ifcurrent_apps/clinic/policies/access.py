@@ -1,0 +1,80 @@
+"""What the routes of the pages and of the API share."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from typing import Annotated
+
+from fastapi import Depends, Response
+from sqlalchemy import Connection
+
+from ifcurrent_apps.clinic.clinics.clock import parse_instant
+from ifcurrent_apps.clinic.clinics.setup import Clinic
+from ifcurrent_apps.clinic.policies import activation, outcomes, preview
+from ifcurrent_apps.clinic.policies.records import Policy, get_policy
+from ifcurrent_apps.clinic.policies.views import PolicyView, view_of
+from ifcurrent_apps.clinic.scopes import policy_scope
+from ifcurrent_apps.clinic.store import Service
+from ifcurrent_apps.clinic.web.visit import Serving, Staff
+from ifcurrent_apps.site import web
+from ifcurrent_apps.site.errors import Invalid
+
+
+@dataclass(frozen=True)
+class _Tenant:
+    """One person's access to their tenant's policies."""
+
+    service: Service
+    me: web.Person
+
+    def get(self, policy_id: int) -> Policy:
+        with self.service.engine.connect() as tx:
+            return get_policy(tx, self.me.tenant_id, policy_id)
+
+    def view(self, tx: Connection, policy_id: int) -> PolicyView:
+        return view_of(tx, self.service.store, get_policy(tx, self.me.tenant_id, policy_id))
+
+    def write(self, once: web.Once, respond: Callable[[Connection], Response]) -> Response:
+        scope = policy_scope(self.me.tenant_id)
+        return self.service.store.transact(lambda tx: once(tx, lambda: respond(tx)), scope)
+
+    def preview(self, once: web.Once, policy_id: int) -> None:
+        def start(tx: Connection) -> Response:
+            preview.start(tx, self.me, policy_id, self.service.now or datetime.now(UTC))
+            return Response()
+
+        self.write(once, start)
+
+    def activate(
+        self, once: web.Once, policy_id: int, at: datetime | None, revision: int | None
+    ) -> None:
+        def schedule(tx: Connection) -> Response:
+            activation.schedule(tx, self.service.store, self.me, policy_id, at, revision)
+            return Response()
+
+        self.write(once, schedule)
+        outcomes.release(self.service.engine, self.service.store, self.me, policy_id)
+
+    def cancel(self, policy_id: int) -> None:
+        outcomes.cancel(self.service.engine, self.service.store, self.me, policy_id)
+
+
+def _tenant(service: Serving, me: Staff) -> _Tenant:
+    outcomes.settle(service.engine, service.store, me.tenant_id)
+    return _Tenant(service, me)
+
+
+Tenant = Annotated[_Tenant, Depends(_tenant)]
+
+
+def moment(text: str | None, clinics: list[Clinic]) -> datetime | None:
+    """An activation's time. Without an offset, it is on the clock that these clinics share."""
+    if not text:
+        return None
+    try:
+        readings = {parse_instant(text, each.zone) for each in clinics}
+    except Invalid as error:
+        raise Invalid(str(error), field="at") from None
+    if len(readings) > 1:
+        raise Invalid("The clinics keep different times. Add an offset, or Z.", field="at")
+    return readings.pop()

@@ -1,0 +1,111 @@
+"""Writing, approving and retiring a draft. The caller's `tx` holds the tenant's policy scope."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+
+from sqlalchemy import Connection, update
+
+from ifcurrent_apps.clinic import names, rows
+from ifcurrent_apps.clinic.policies.heads import heads_of
+from ifcurrent_apps.clinic.policies.records import Policy, get_policy, history, record, set_state
+from ifcurrent_apps.clinic.policies.rules import OVERBOOKING, amended
+from ifcurrent_apps.clinic.policies.tables import State, policies
+from ifcurrent_apps.clinic.users import ROLES
+from ifcurrent_apps.site.accounts import ADMIN, Person
+from ifcurrent_apps.site.errors import Forbidden, Invalid
+
+LONGEST_NOTE = 200
+
+
+@dataclass(frozen=True)
+class Approvals:
+    """Those of the present revision."""
+
+    by: list[str]
+    needed: int
+    author_ids: frozenset[int | None]  # everyone who wrote any revision
+    approver_ids: frozenset[int | None]
+
+    @property
+    def missing(self) -> int:
+        return max(0, self.needed - len(self.by))
+
+
+def create(
+    tx: Connection, me: Person, clinic_id: int | None, rules: Mapping[str, object], note: str = ""
+) -> int:
+    """Draft an override for a clinic of the person's tenant or, with None, a baseline."""
+    require_role(me, "staff", to="draft a policy")
+    checked, note = amended({}, rules), _checked_note(note)
+    place = {"tenant_id": me.tenant_id, "clinic_id": clinic_id}
+    new = rows.add(tx, policies, **place, state=State.DRAFT, revision=1, rules=checked, note=note)
+    record(tx, get_policy(tx, me.tenant_id, new), "drafted", me, rules=checked)
+    return new
+
+
+def edit(
+    tx: Connection,
+    me: Person,
+    policy_id: int,
+    revision: int | None,
+    changes: Mapping[str, object],
+    note: str | None = None,
+) -> None:
+    """Make a new revision. Approvals, the preview and any pending command name the old one."""
+    old = _open(tx, me, policy_id, revision, to="edited")
+    rules = amended(old.rules, changes)
+    note = old.note if note is None else _checked_note(note)
+    new = replace(old, revision=old.revision + 1)
+    values = {"revision": new.revision, "state": State.DRAFT, "rules": rules, "note": note}
+    tx.execute(update(policies).filter_by(id=policy_id).values(values))
+    record(tx, new, "edited", me, rules=rules)
+
+
+def retire(tx: Connection, me: Person, policy_id: int, revision: int | None = None) -> None:
+    """Give a draft up. An active policy ends only by an activation, or this would skip review."""
+    policy = _open(tx, me, policy_id, revision, to="retired")
+    set_state(tx, policy_id, State.RETIRED)
+    record(tx, policy, "retired", me)
+
+
+def approve(tx: Connection, me: Person, policy_id: int, revision: int | None = None) -> None:
+    policy = get_policy(tx, me.tenant_id, policy_id)
+    require_role(me, ADMIN, to="approve a policy")
+    policy.require(State.DRAFT, to="approved", revision=revision)
+    approvals = approvals_of(tx, policy)
+    if me.id in approvals.author_ids:
+        raise Forbidden("You wrote or edited this policy. Ask another admin to approve it.")
+    if me.id not in approvals.approver_ids:
+        record(tx, policy, "approved", me)
+
+
+def approvals_of(tx: Connection, policy: Policy) -> Approvals:
+    events = history(tx, policy.id)
+    given = [e for e in events if e.kind == "approved" and e.revision == policy.revision]
+    replaced = heads_of(tx, policy.tenant_id)[policy.clinic_id]
+    return Approvals(
+        by=[str(each.actor) for each in given],
+        needed=1 if policy.rules.get(OVERBOOKING) == replaced.rules.get(OVERBOOKING) else 2,
+        author_ids=frozenset(e.user_id for e in events if e.kind in ("drafted", "edited")),
+        approver_ids=frozenset(each.user_id for each in given),
+    )
+
+
+def require_role(me: Person, role: str, *, to: str) -> None:
+    if not me.active or ROLES.index(me.role) < ROLES.index(role):
+        raise Forbidden(f"{me.name} may not {to}. That takes an active user with the role {role}.")
+
+
+def _open(tx: Connection, me: Person, policy_id: int, revision: int | None, *, to: str) -> Policy:
+    policy = get_policy(tx, me.tenant_id, policy_id)
+    require_role(me, "staff", to="change a draft")
+    policy.require(State.DRAFT, State.SCHEDULED, to=to, revision=revision)
+    if policy.state is State.SCHEDULED:  # this stops its activation, as cancelling would
+        require_role(me, ADMIN, to="change a scheduled policy")
+    return policy
+
+
+def _checked_note(note: str) -> str:
+    if len(note) > LONGEST_NOTE:
+        raise Invalid(f"A note has at most {LONGEST_NOTE} characters.", field="note")
+    return names.clean(note)

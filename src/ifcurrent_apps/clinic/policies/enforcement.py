@@ -1,0 +1,90 @@
+"""What the rules say to a booking. The desk, the slot search and the preview all ask here."""
+
+from datetime import datetime, timedelta
+from typing import TYPE_CHECKING
+from zoneinfo import ZoneInfo
+
+from sqlalchemy import Connection, func, select
+
+from ifcurrent_apps.clinic.appointments.states import OCCUPYING, Status
+from ifcurrent_apps.clinic.appointments.tables import appointments
+from ifcurrent_apps.clinic.clinics.clock import whole_days
+from ifcurrent_apps.clinic.desk import Desk
+from ifcurrent_apps.clinic.policies.heads import effective_policy
+from ifcurrent_apps.clinic.policies.rules import (
+    CANCELLATION,
+    HORIZON,
+    LEAD,
+    OVERBOOKING,
+    SETTINGS,
+    Rules,
+)
+from ifcurrent_apps.clinic.schedule import Appointment
+from ifcurrent_apps.site.errors import Conflict
+
+if TYPE_CHECKING:
+    from ifcurrent_apps.clinic.booking.changes import Change
+
+_REFUSALS = {
+    LEAD: ("start", "Bookings need {} of notice. Choose a later time."),
+    HORIZON: ("start", "Bookings reach at most {} ahead. Choose an earlier day."),
+    CANCELLATION: ("reason", "Less than {} before a visit, cancelling or moving takes a reason."),
+    OVERBOOKING: ("start", "Overbooking is limited to {} for each provider. Choose a free time."),
+}
+
+
+def untimely(rules: Rules, start: datetime, asked_at: datetime, zone: ZoneInfo) -> str | None:
+    """The rule, if any, that forbids asking for `start` at that moment."""
+    if rules.min_lead_minutes and start - asked_at < timedelta(minutes=rules.min_lead_minutes):
+        return LEAD
+    if rules.max_horizon_days is None:
+        return None
+    ahead = start.astimezone(zone).date() - asked_at.astimezone(zone).date()
+    return HORIZON if ahead.days > rules.max_horizon_days else None
+
+
+def is_short_notice(rules: Rules, start: datetime, given_up_at: datetime) -> bool:
+    window = timedelta(minutes=rules.cancellation_window_minutes)
+    return bool(window) and start - given_up_at < window
+
+
+def enforce(tx: Connection, desk: Desk, change: "Change", overbooked: bool) -> None:
+    """Refuse a change at the desk that the clinic's policy forbids."""
+    rules = effective_policy(tx, desk.clinic.id).rules
+    if broken := _broken(tx, desk, rules, change, overbooked):
+        field, sentence = _REFUSALS[broken]
+        message = sentence.format(SETTINGS[broken].say(rules[broken]))
+        raise Conflict(broken.upper(), message, rule=broken, rules=[broken], field=field)
+
+
+def _broken(
+    tx: Connection, desk: Desk, rules: Rules, change: "Change", overbooked: bool
+) -> str | None:
+    before, after = change.before, change.after
+    new_start = before is None or before.start != after.start
+    if new_start and (rule := untimely(rules, after.start, desk.now, desk.clinic.zone)):
+        return rule
+    if before and _is_firm(before) and not change.reason.strip():
+        gives_up = new_start or change.becomes(Status.CANCELLED)
+        if gives_up and is_short_notice(rules, before.start, desk.now):
+            return CANCELLATION
+    limit = rules.max_overbookings_per_day
+    if overbooked and limit is not None and _overbooked_beside(tx, desk, after) >= limit:
+        return OVERBOOKING
+    return None
+
+
+def _is_firm(appointment: Appointment) -> bool:
+    """Not so a request, or a visit that the clinic itself cannot keep."""
+    return appointment.status in OCCUPYING and appointment.flag is None
+
+
+def _overbooked_beside(tx: Connection, desk: Desk, appointment: Appointment) -> int:
+    a, on = appointments.c, appointment.start.astimezone(desk.clinic.zone).date()
+    day = whole_days(on, on, desk.clinic.zone)
+    query = select(func.count()).where(
+        *(a.clinic_id == desk.clinic.id, a.starts_at >= day.start, a.starts_at < day.end),
+        *(a.provider_id == appointment.provider_id, a.id != appointment.id),
+        *(a.overbooked, a.status.in_(sorted(OCCUPYING))),
+    )
+    return tx.execute(query).scalar_one()
