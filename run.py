@@ -29,6 +29,10 @@ class Packages(NamedTuple):
 # The programs that tests start, and the packages that hold them.
 PROGRAMS = {
     "chromium": Packages(debian="chromium", conda_forge=None),
+    "cloud_firestore_emulator": Packages(
+        debian="google-cloud-cli-firestore-emulator", conda_forge=None
+    ),
+    "java": Packages(debian="default-jre-headless", conda_forge="openjdk"),
     "initdb": Packages(debian="postgresql", conda_forge="postgresql"),
     "llama-server": Packages(debian=None, conda_forge="llama.cpp"),
     "pgbouncer": Packages(debian="pgbouncer", conda_forge=None),
@@ -43,6 +47,7 @@ def find(program: str) -> Path | None:
         *VENV.glob("programs/*/bin"),
         *sorted(Path("/usr/lib/postgresql").glob("*/bin"), reverse=True),
         "/usr/sbin",
+        "/usr/lib/google-cloud-sdk/platform/cloud-firestore-emulator",
     ]
     found = shutil.which(program, path=os.pathsep.join(map(str, folders)))
     return Path(found) if found else None

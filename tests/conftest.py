@@ -1,6 +1,7 @@
 import pytest
 from hypothesis import settings
 
+from tests.support.firestore import emulator
 from tests.support.postgres import Postgres
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
@@ -11,6 +12,12 @@ settings.load_profile("seeded")
 def postgres():
     with Postgres() as server:
         yield server
+
+
+@pytest.fixture(scope="session")
+def firestore_emulator():
+    with emulator() as running:
+        yield running
 
 
 @pytest.fixture

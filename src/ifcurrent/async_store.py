@@ -41,9 +41,9 @@ def _awaited(
 
 
 class AsyncStore:
-    """A `Store` whose methods are awaited. Takes a URL, an async engine or an async_sessionmaker.
+    """A `Store` whose methods are awaited, on an async engine, sessionmaker or Firestore client.
 
-    An `async def` hook gets the async `tx`, and a plain `def` hook the sync one. A plain
+    On SQL, an `async def` hook gets the async `tx`, and a plain `def` hook the sync one. A plain
     `compute` runs in a thread.
     """
 

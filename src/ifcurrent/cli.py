@@ -151,7 +151,8 @@ def use(target: str, action: Callable[[Store], T]) -> T:
         try:
             return action(blocking_store(store))
         finally:
-            blocking_store(store)._sql.handle.engine.dispose()
+            if ledger := blocking_store(store)._durable:
+                ledger.backend.handle.engine.dispose()
 
     return asyncio.run(greenlet_spawn(act)) if isinstance(store, AsyncStore) else act()
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from typing import Any, ClassVar, Generic, TypeVar
 
-from ifcurrent.backends.connect import connect
+from ifcurrent.backends.connect import connect, is_firestore, not_on_firestore
 from ifcurrent.backends.scope import Scope, ScopeKey, scope_keys
 from ifcurrent.backends.sql import SqlBackend
 from ifcurrent.guard.backend import Selection
@@ -36,7 +36,7 @@ class Pin(Generic[Facts]):
 
 
 class Store:
-    """Guards tasks on one database: a URL, an Engine or a sessionmaker.
+    """Guards tasks on one database: a URL, an Engine, a sessionmaker or a Firestore client.
 
     The ledger loads only the classes in `tasks`, and keeps finished entries for the `retention`
     of their outcome. `deps` reaches every `compute` and `send` as `attempt.deps`.
@@ -65,10 +65,28 @@ class Store:
         if not (patience >= 0 and 0.001 <= freeze_timeout <= 86400):
             raise ValueError("`patience` and `freeze_timeout` are positive numbers of seconds.")
         runtime = Awaiting() if self._asynchronous else Blocking()
-        handle = connect(database, asynchronous=self._asynchronous)
-        self._sql = SqlBackend(handle, runtime, scopes, patience, freeze_timeout)
-        self._guard = Guard(self._sql, runtime, deps)
-        self._ledger = Ledger(self._guard, self._sql, tasks, retention or {})
+        self._durable: Ledger | None = None
+        if is_firestore(database):
+            if scopes:
+                raise not_on_firestore()
+            from ifcurrent.backends.firestore import FirestoreBackend
+
+            self._guard = Guard(FirestoreBackend(database, runtime, patience), runtime, deps)
+        else:
+            handle = connect(database, asynchronous=self._asynchronous)
+            backend = SqlBackend(handle, runtime, scopes, patience, freeze_timeout)
+            self._guard = Guard(backend, runtime, deps)
+            self._durable = Ledger(self._guard, backend, tasks, retention or {})
+
+    @property
+    def _ledger(self) -> Ledger:
+        if self._durable is None:
+            raise not_on_firestore()
+        return self._durable
+
+    @property
+    def _sql(self) -> SqlBackend:
+        return self._ledger.backend
 
     def migrate(self) -> None:
         """Create or upgrade the ifcurrent_* tables and the scopes' triggers. Safe to repeat."""
@@ -236,7 +254,10 @@ class Store:
 
     def prune(self) -> None:
         """Delete decisions and entries that are past their time. A worker does this hourly."""
-        housekeeping.retain(self._sql, self._ledger.retention)
+        if self._durable:
+            housekeeping.retain(self._sql, self._durable.retention)
+        while self._guard.backend.prune(housekeeping.BATCH) >= housekeeping.BATCH:
+            pass
 
     def close(self) -> None:
         """Close the connections of a store that was made from a URL."""

@@ -1,8 +1,8 @@
 """Every Markdown page is a program: its `python` blocks, in order, in an empty folder.
 
 A block right under the line `<!-- not run: why -->` is only compiled. A page whose code mentions
-DATABASE_URL finds an empty PostgreSQL database in that variable. A page that defines `test_...`
-functions is run by pytest.
+DATABASE_URL finds an empty PostgreSQL database in that variable, and one that mentions Firestore
+gets the emulator. A page that defines `test_...` functions is run by pytest.
 """
 
 import ast
@@ -68,7 +68,10 @@ def anchors_of(page):
 def test_the_code_on_a_page_runs(page, tmp_path, request):
     program = program_of(page.read_text(encoding="utf-8"))
     url = request.getfixturevalue("postgres_url") if "DATABASE_URL" in program else ""
-    done = execute(program, tmp_path, DATABASE_URL=url)
+    settings = {"DATABASE_URL": url}
+    if "firestore" in program:
+        settings["FIRESTORE_EMULATOR_HOST"] = request.getfixturevalue("firestore_emulator").address
+    done = execute(program, tmp_path, **settings)
     assert done.returncode == 0, f"Line numbers are those of the page.\n{done.stdout}{done.stderr}"
 
 

@@ -4,6 +4,7 @@ from functools import cache
 import pytest
 
 from tests.guard.driver import running_loop
+from tests.guard.firestore_world import FirestoreWorld
 from tests.guard.tasks import Summarise
 from tests.guard.world import Flavour, SqlWorld
 from tests.support.pgbouncer import pooled
@@ -20,6 +21,7 @@ FLAVOURS = [
     for sessions in (False, True)
 ]
 POOLED = Flavour("postgres", "psycopg", sessions=False, asynchronous=False, pooled=True)
+FIRESTORE = [Flavour("firestore", "grpc", sessions=False, asynchronous=a) for a in (False, True)]
 
 
 def pytest_generate_tests(metafunc):
@@ -27,6 +29,7 @@ def pytest_generate_tests(metafunc):
     if "flavour" in metafunc.fixturenames:
         wanted = [w for m in metafunc.definition.iter_markers("only") for w in m.kwargs.items()]
         offered = FLAVOURS + [POOLED] * getattr(metafunc.module, "ALSO_THROUGH_A_POOLER", False)
+        offered += FIRESTORE * getattr(metafunc.module, "ALSO_ON_FIRESTORE", False)
         chosen = [f for f in offered if all(getattr(f, name) == value for name, value in wanted)]
         metafunc.parametrize("flavour", chosen, ids=str)
 
@@ -39,6 +42,12 @@ def sqlite_worlds(tmp_path_factory):
 @pytest.fixture(scope="session")
 def postgres_worlds(postgres):
     yield from _worlds(postgres.database)
+
+
+@pytest.fixture(scope="session")
+def firestore_worlds(firestore_emulator):
+    with running_loop() as loop:
+        yield cache(lambda flavour: FirestoreWorld(flavour, firestore_emulator, loop))
 
 
 def _worlds(database):

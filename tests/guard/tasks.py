@@ -18,7 +18,7 @@ class Summarise(ifcurrent.Task):
     attempts: ClassVar[list[ifcurrent.Attempt]]
 
     def scopes(self):
-        return [self.world.team(1)] if self.scoped else []
+        return [self.world.team(1)] if self.scoped and self.world.flavour.sql else []
 
     def read(self, tx):
         rows = self.world.on(tx)

@@ -17,6 +17,8 @@ from hypothesis.stateful import (
 from ifcurrent import Change
 from tests.guard.tasks import CountsGenerations, Summarise
 
+ALSO_ON_FIRESTORE = True
+
 TASKS = [Summarise(), Summarise(scoped=False), CountsGenerations()]
 
 
@@ -62,6 +64,7 @@ class Machine(RuleBasedStateMachine):
 
     @rule(target=pins, task=st.sampled_from(TASKS), key=st.sampled_from([None, "key"]))
     def pin(self, task, key):
+        task = task if self.world.flavour.sql else TASKS[0]  # Generations need a scope.
         ticket = self.store.pin(task, key).ticket
         return Pinned(task, ticket, key, dict(self.doc), self.glossary(), self.writes)
 

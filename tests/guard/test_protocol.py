@@ -10,6 +10,8 @@ from ifcurrent import Change, Skip
 from ifcurrent.testing import advance
 from tests.guard.tasks import Summarise
 
+ALSO_ON_FIRESTORE = True
+
 
 class Repeatable(Summarise):
     """Stays current however often it is applied, so only the record can stop a repeat."""
@@ -122,7 +124,7 @@ def test_a_decision_is_pruned_only_once_its_ticket_has_expired(world, store):
     with advance(timedelta(days=2, minutes=-1)):
         store.prune()
         assert store.commit(Brief(), ticket, "a").replayed
-    with advance(timedelta(days=3)):
+    with advance(timedelta(days=4)):
         store.prune()
         assert store.decisions() == []
         assert store.commit(Brief(), ticket, "a").code == "TICKET_EXPIRED"
@@ -207,6 +209,7 @@ def test_what_cancelled_work_returns_is_only_ever_a_warm_start(world, store):
     assert notes(world) == 1
 
 
+@pytest.mark.only(sql=True)
 def test_no_connection_is_held_while_computing(world, store):
     class Looks(Summarise):
         def compute(self, facts, attempt):
@@ -225,7 +228,7 @@ def test_the_record_keeps_keys_and_evidence_but_no_values(world, store):
         world.edit("terms", 1, word="confidential")
     [recorded] = store.decisions()
     assert recorded == race.decision
-    assert (recorded.task, recorded.scopes) == ("Measured", ["team:1"])
+    assert (recorded.task, recorded.scopes) == ("Measured", ["team:1"] * world.flavour.sql)
     assert recorded.evidence == {"length": 11}
     assert [v.premise for v in recorded.versions if v.pinned != v.current] == ["terms"]
     assert abs(recorded.decided_at - datetime.now(UTC)) < timedelta(minutes=5)

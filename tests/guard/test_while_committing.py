@@ -5,6 +5,8 @@ import pytest
 from ifcurrent import Busy, Change, Stale
 from tests.guard.tasks import Summarise
 
+ALSO_ON_FIRESTORE = True
+
 ALSO_THROUGH_A_POOLER = True
 
 on_postgres = pytest.mark.only(backend="postgres")
@@ -91,6 +93,7 @@ def test_the_gate_does_not_refresh_a_repeatable_read_snapshot(world):
     assert orphans(world) == {1}
 
 
+@pytest.mark.only(sql=True)
 def test_check_then_write_is_safe_in_transact(world):
     def remove_unless_noted(tx):
         rows = world.on(tx)
@@ -117,6 +120,7 @@ def test_a_failed_compare_and_set_takes_back_what_came_before_it(world):
     assert race.written == []
 
 
+@pytest.mark.only(sql=True)
 def test_we_yield_to_a_writer_that_came_first_and_then_see_its_write(world, store):
     ticket = store.pin(Summarise()).ticket
     with world.writer() as rows:

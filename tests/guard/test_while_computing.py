@@ -8,6 +8,8 @@ import pytest
 from ifcurrent import Change, Skip
 from tests.guard.tasks import CountsGenerations, Summarise
 
+ALSO_ON_FIRESTORE = True
+
 either_way = pytest.mark.parametrize("scoped", [True, False], ids=["scoped", "unscoped"])
 
 
@@ -90,6 +92,7 @@ def test_an_edit_that_was_undone_is_no_change(world):
     assert race.decision.outcome == "APPLIED"
 
 
+@pytest.mark.only(sql=True)
 def test_an_edit_that_was_undone_changes_the_generation(world):
     with world.after_read(CountsGenerations()) as race:
         world.edit("docs", 1, body="rewritten")
@@ -104,6 +107,7 @@ def test_an_unread_column_is_no_premise(world):
     assert world.values("docs", "views")[1] == 9
 
 
+@pytest.mark.only(sql=True)
 def test_another_scope_is_no_premise(world):
     with world.after_read(CountsGenerations()) as race:
         world.edit("docs", 2, body="rewritten")

@@ -110,12 +110,51 @@ class Flavour:
     asynchronous: bool
     pooled: bool = False
 
+    @property
+    def sql(self):
+        return self.backend != "firestore"
+
     def __str__(self):
         style = ["sync", "async"][self.asynchronous], ["core", "orm"][self.sessions]
         return "-".join(("pgbouncer" if self.pooled else self.backend, self.driver, *style))
 
 
-class SqlWorld:
+class World:
+    """What is the same on every backend."""
+
+    def drive(self, target):
+        return Driven(target, self._loop) if self.flavour.asynchronous else target
+
+    def wait_for(self, coroutine):
+        return asyncio.run_coroutine_threadsafe(coroutine, self._loop).result()
+
+    def after_read(self, task, **options):
+        return self._race(testing.after_read, task, options)
+
+    def inside_commit(self, task, **options):
+        return self._race(testing.inside_commit, task, options)
+
+    def _race(self, pause, task, options):
+        return self.drive(pause(getattr(self.store, "target", self.store), task, **options))
+
+    def add(self, table, id, **values):
+        with self.writer() as rows:
+            rows.add(table, id, **values)
+
+    def edit(self, table, id, **values):
+        with self.writer() as rows:
+            rows.edit(table, id, **values)
+
+    def remove(self, table, id):
+        with self.writer() as rows:
+            rows.remove(table, id)
+
+    def values(self, table, field):
+        with self.writer() as rows:
+            return {id: row[1] for id, row in rows.find(table, field).items()}
+
+
+class SqlWorld(World):
     team = team
 
     def __init__(self, flavour, url, loop):
@@ -171,21 +210,6 @@ class SqlWorld:
         kind = ifcurrent.AsyncStore if asynchronous else ifcurrent.Store
         return self.drive(kind(database, scopes=[team], **options))
 
-    def drive(self, target):
-        return Driven(target, self._loop) if self.flavour.asynchronous else target
-
-    def wait_for(self, coroutine):
-        return asyncio.run_coroutine_threadsafe(coroutine, self._loop).result()
-
-    def after_read(self, task, **options):
-        return self._race(testing.after_read, task, options)
-
-    def inside_commit(self, task, **options):
-        return self._race(testing.inside_commit, task, options)
-
-    def _race(self, pause, task, options):
-        return self.drive(pause(getattr(self.store, "target", self.store), task, **options))
-
     def on(self, tx):
         """Reach the data through a `tx` that the store lent."""
         return (Instances if self.flavour.sessions else Rows)(tx)
@@ -200,22 +224,6 @@ class SqlWorld:
                 tx.execution_options(isolation_level=isolation)
             yield Rows(tx)
             tx.commit()
-
-    def add(self, table, id, **values):
-        with self.writer() as rows:
-            rows.add(table, id, **values)
-
-    def edit(self, table, id, **values):
-        with self.writer() as rows:
-            rows.edit(table, id, **values)
-
-    def remove(self, table, id):
-        with self.writer() as rows:
-            rows.remove(table, id)
-
-    def values(self, table, field):
-        with self.writer() as rows:
-            return {id: row[1] for id, row in rows.find(table, field).items()}
 
     def contents(self):
         """Every row of the application's tables."""

@@ -12,6 +12,19 @@ from ifcurrent.guard.errors import SetupError
 _EXTRAS = {"psycopg": "postgres", "aiosqlite": "aiosqlite"}
 
 
+def is_firestore(thing: object) -> bool:
+    """By name, so that those who do not use Firestore never import it."""
+    return any(kind.__module__.startswith("google.cloud.firestore") for kind in type(thing).__mro__)
+
+
+def not_on_firestore() -> SetupError:
+    return SetupError(
+        "Scopes, the job ledger and the console need SQLite or PostgreSQL. On Firestore a commit "
+        "protects what it reads without a scope; for durable work, use "
+        "ifcurrent.integrations.temporal or ifcurrent.integrations.celery."
+    )
+
+
 def connect(database: Any, *, asynchronous: bool) -> Handle:
     sessions, owned = None, isinstance(database, str | sa.URL)
     if owned:

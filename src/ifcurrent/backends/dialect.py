@@ -7,6 +7,7 @@ from typing import Protocol
 
 import sqlalchemy as sa
 
+from ifcurrent.backends.retrying import Fault
 from ifcurrent.backends.scope import Cover, ScopeKey
 
 CHANGES_DDL = [
@@ -23,12 +24,6 @@ class Mode(Enum):
     """The strongest isolation that the database has."""
     LATEST = auto()
     """Each statement sees all that has committed; the gate and row locks do the ordering."""
-
-
-class Fault(Enum):
-    CONTENDED = auto()
-    DISCONNECTED = auto()
-    READ_ONLY = auto()
 
 
 class Dialect(Protocol):

@@ -8,6 +8,7 @@ from sqlalchemy.orm import InstanceState, Session
 from sqlalchemy.orm.attributes import instance_state
 
 from ifcurrent.guard.errors import SetupError, TaskError
+from ifcurrent.guard.task import Work
 
 _ENDS = re.compile(r"\s*(COMMIT|END|ABORT|ROLLBACK(?!.*\bTO\b))\b", re.IGNORECASE | re.DOTALL)
 _WRITES = re.compile(r"\s*(INSERT|UPDATE|DELETE|MERGE|TRUNCATE)\b", re.IGNORECASE)
@@ -18,7 +19,14 @@ class WriteAttempt(Exception):
     pass
 
 
-def _refuse_to_end(*_: object) -> NoReturn:
+def read_only_error(task: Work) -> TaskError:
+    return TaskError(
+        f"{task.task_name}.read tried to write or to lock rows, but it is read-only and runs "
+        "more than once. Move the write to apply."
+    )
+
+
+def refuse_to_end(*_: object) -> NoReturn:
     raise TaskError(
         "The store ends its own transaction: remove the call to tx.commit(), tx.rollback() or "
         "tx.close(). To refuse a result from apply, raise ifcurrent.Stale(code)."
@@ -33,7 +41,7 @@ class LentConnection(sa.Connection):
 
     lent = False
     reading = False
-    commit = rollback = _refuse_to_end
+    commit = rollback = refuse_to_end
 
     def execute(self, statement: Any, *arguments: Any, **options: Any) -> Any:
         return super().execute(self._vetted(statement), *arguments, **options)
@@ -50,7 +58,7 @@ class LentConnection(sa.Connection):
         if self.reading and (_WRITES.match(text) if spelt else getattr(text, "is_dml", False)):
             raise WriteAttempt
         if self.lent and spelt and _ENDS.match(text):
-            _refuse_to_end()
+            refuse_to_end()
         return statement
 
 
@@ -67,7 +75,7 @@ class LentSession:
                 f"{type(session).__name__}.get_bind picks its own connection, so its writes would "
                 "miss the store's transaction. Pass the engine, or a plain sessionmaker(engine)."
             )
-        vars(session).update(commit=_refuse_to_end, rollback=_refuse_to_end, close=_refuse_to_end)
+        vars(session).update(commit=refuse_to_end, rollback=refuse_to_end, close=refuse_to_end)
         sa.event.listen(session, "detached_to_persistent", self._attached)
 
     def forget_instances(self) -> None:

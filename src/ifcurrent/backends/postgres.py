@@ -12,7 +12,8 @@ from typing import Any
 import sqlalchemy as sa
 
 from ifcurrent.backends import postgres_triggers as triggers
-from ifcurrent.backends.dialect import Fault, Mode, quoted
+from ifcurrent.backends.dialect import Mode, quoted
+from ifcurrent.backends.retrying import Fault
 from ifcurrent.backends.scope import Cover, ScopeKey
 from ifcurrent.guard.errors import TaskError
 

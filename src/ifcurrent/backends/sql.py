@@ -1,21 +1,19 @@
 """The backend for SQLite and PostgreSQL: opening transactions, and trying them again."""
 
-import itertools
-import random
 import re
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
-from dataclasses import dataclass
 from typing import Any, TypeVar
 
 import sqlalchemy as sa
 
 from ifcurrent.backends import migrations
-from ifcurrent.backends.dialect import CHANGES_DDL, Dialect, Fault, Mode
+from ifcurrent.backends.dialect import CHANGES_DDL, Dialect, Mode
 from ifcurrent.backends.lending import LentConnection
 from ifcurrent.backends.postgres import Postgres
 from ifcurrent.backends.records import from_record
+from ifcurrent.backends.retrying import Fault, Persistence, Progress
 from ifcurrent.backends.schema import decisions
 from ifcurrent.backends.scope import Cover, Scope, ScopeKey, covers_of
 from ifcurrent.backends.sqlite import SQLite
@@ -24,20 +22,12 @@ from ifcurrent.guard import clock
 from ifcurrent.guard.backend import Selection
 from ifcurrent.guard.decision import Decision
 from ifcurrent.guard.errors import Busy, SetupError
-from ifcurrent.guard.runtime import Runtime, Turns, sleep
+from ifcurrent.guard.runtime import Runtime, Turns
 
 T = TypeVar("T")
 
 PRUNING_GRACE = 3600.0
 """Seconds that a decision outlasts its ticket, for a commit that began just before the expiry."""
-
-
-@dataclass
-class Progress:
-    """How far one try at a transaction came."""
-
-    connected: bool = False
-    committing: bool = False
 
 
 class SqlBackend:
@@ -55,6 +45,7 @@ class SqlBackend:
         self.dialect: Dialect = Postgres(freeze_timeout) if self.is_postgres else SQLite(runtime)
         self._covers = [cover for scope in scopes for cover in scope._covers]
         self._patience = patience
+        self._persist = Persistence(runtime, patience, self._fault)
         # SQLite's own waiting is a loop of sleeps, in which a busy process starves itself.
         self._writers = None if self.is_postgres else Turns(runtime)
         self._one_connection = isinstance(handle.engine.pool, sa.StaticPool)
@@ -64,7 +55,7 @@ class SqlBackend:
         self._clock_offset = 0.0
 
     def now(self) -> float:
-        return time.time() + self._clock_offset + clock.skew
+        return clock.local() + self._clock_offset
 
     def snapshot(self, body: Callable[[SqlUnit], T]) -> T:
         return self.run(body, Mode.SNAPSHOT)
@@ -108,7 +99,7 @@ class SqlBackend:
                 self._enter_gate(unit, keys)
                 return unit, stack.pop_all()
 
-        unit, stack = self._persist(enter, repeatable=True)
+        unit, stack = self._persist(enter)
         try:
             with stack:
                 yield unit
@@ -163,32 +154,6 @@ class SqlBackend:
         if keys:
             self.dialect.gate(unit.connection, keys)
 
-    def _persist(self, once: Callable[[Progress], T], *, repeatable: bool) -> T:
-        give_up_at = time.monotonic() + self._patience
-        in_doubt: Exception | None = None
-        for tries in itertools.count(1):
-            progress = Progress()
-            try:
-                return once(progress)
-            except Exception as error:
-                fault = self._fault(error, progress)
-                if fault not in (Fault.CONTENDED, Fault.DISCONNECTED):
-                    raise
-                if fault is Fault.DISCONNECTED and progress.committing:
-                    if not repeatable:
-                        raise
-                    in_doubt = error
-                # A process that was frozen past its patience still deserves one fresh try.
-                if tries > 1 and time.monotonic() > give_up_at:
-                    if in_doubt or fault is Fault.DISCONNECTED:
-                        raise in_doubt or error  # noqa: B904 (Busy would mean "not written".)
-                    raise Busy(
-                        f"Gave up after {tries} tries in {self._patience:g} s, because other "
-                        "transactions kept the rows or the scope. Nothing was written; try again."
-                    ) from error
-            sleep(self.runtime, random.uniform(0, min(0.25, 0.002 * 2 ** min(tries, 10))))
-        raise AssertionError
-
     def _fault(self, error: Exception, progress: Progress) -> Fault | None:
         # A server that has never answered is more likely misspelt than restarting.
         unreachable = not progress.connected and not isinstance(error, Busy | sa.exc.TimeoutError)
@@ -222,7 +187,7 @@ class SqlBackend:
                         statement, execution_options={"no_parameters": True}
                     )
 
-        self._persist(once, repeatable=True)
+        self._persist(once)
 
     def _pending_ddl(self, connection: sa.Connection) -> Iterator[str]:
         """Leave triggers that are right alone: replacing one would lock its table."""

@@ -8,7 +8,8 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from ifcurrent.backends.dialect import Fault, Mode, literal, quoted
+from ifcurrent.backends.dialect import Mode, literal, quoted
+from ifcurrent.backends.retrying import Fault
 from ifcurrent.backends.scope import Cover, ScopeKey
 from ifcurrent.guard.errors import SetupError, TaskError
 from ifcurrent.guard.runtime import Runtime

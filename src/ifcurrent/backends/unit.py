@@ -9,9 +9,10 @@ from typing import Any
 import sqlalchemy as sa
 from sqlalchemy.ext.asyncio import AsyncConnection, AsyncEngine
 
-from ifcurrent.backends.dialect import Dialect, Fault
-from ifcurrent.backends.lending import LentConnection, LentSession, WriteAttempt
+from ifcurrent.backends.dialect import Dialect
+from ifcurrent.backends.lending import LentConnection, LentSession, WriteAttempt, read_only_error
 from ifcurrent.backends.records import from_record, to_record
+from ifcurrent.backends.retrying import Fault
 from ifcurrent.backends.schema import decisions
 from ifcurrent.backends.scope import Cover, covers_of, scope_keys
 from ifcurrent.guard.decision import Decision, Outcome
@@ -182,10 +183,7 @@ class SqlUnit:
                 self._orm.detach_facts()
         except Exception as error:
             if isinstance(error, WriteAttempt) or self._dialect.fault(error) is Fault.READ_ONLY:
-                raise TaskError(
-                    f"{task.task_name}.read tried to write or to lock rows, but it is read-only "
-                    "and runs more than once. Move the write to apply."
-                ) from None
+                raise read_only_error(task) from None
             raise
         finally:
             self.connection.reading = False

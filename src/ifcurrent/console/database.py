@@ -10,7 +10,7 @@ from typing import TypeVar
 import sqlalchemy as sa
 
 from ifcurrent.backends.dialect import Mode
-from ifcurrent.backends.sql import Progress
+from ifcurrent.backends.retrying import Progress
 from ifcurrent.backends.unit import SqlUnit
 from ifcurrent.guard.errors import Busy, SetupError
 from ifcurrent.observation import observer

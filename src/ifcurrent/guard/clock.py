@@ -1,9 +1,14 @@
 """Time as the library keeps it: seconds since the epoch, by the database's clock."""
 
+import time
 from datetime import UTC, datetime
 
 skew = 0.0
 """Added to every reading of a clock. Only `ifcurrent.testing` moves it."""
+
+
+def local() -> float:
+    return time.time() + skew
 
 
 def instant(seconds: float) -> datetime:

@@ -2,10 +2,19 @@
 
 import dataclasses
 import hashlib
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence, Set
+from collections.abc import (
+    AsyncIterable,
+    Awaitable,
+    Callable,
+    Iterable,
+    Iterator,
+    Mapping,
+    Sequence,
+    Set,
+)
 from itertools import repeat
 from operator import add, attrgetter, itemgetter
-from typing import Annotated, Any, TypeAlias
+from typing import Annotated, Any, TypeAlias, overload
 from zlib import crc32
 
 import msgspec
@@ -34,16 +43,22 @@ class Fingerprint(msgspec.Struct, array_like=True, frozen=True):
 
 
 Fingerprints: TypeAlias = dict[str, Fingerprint]
+Key: TypeAlias = str | Sequence[str] | Callable[[Any], Any]
 
 
-def rows(
-    result: Iterable[Any], key: str | Sequence[str] | Callable[[Any], Any] = "id"
-) -> dict[Any, Any]:
+@overload
+def rows(result: Iterable[Any], key: Key = "id") -> dict[Any, Any]: ...
+@overload
+def rows(result: AsyncIterable[Any], key: Key = "id") -> Awaitable[dict[Any, Any]]: ...
+def rows(result: Any, key: Key = "id") -> dict[Any, Any] | Awaitable[dict[Any, Any]]:
     """Make a mapping of a query's rows, so that their order is no premise and changes have keys.
 
     `key` is a column's name, several names, or a function of the row. A row that holds a single
-    ORM instance stands for that instance.
+    ORM instance stands for that instance, and Firestore documents go by their ids. Given an
+    async stream, await this.
     """
+    if isinstance(result, AsyncIterable) and not isinstance(result, Iterable):
+        return _collected(result, key)
     found = list(result)
     if not found:
         return {}
@@ -58,7 +73,11 @@ def rows(
     return keyed
 
 
-def _getter(key: str | Sequence[str] | Callable[[Any], Any], first: Any) -> Callable[[Any], Any]:
+async def _collected(stream: AsyncIterable[Any], key: Key) -> dict[Any, Any]:
+    return rows([row async for row in stream], key)
+
+
+def _getter(key: Key, first: Any) -> Callable[[Any], Any]:
     if callable(key):
         return key
     names = [key] if isinstance(key, str) else list(key)

@@ -16,7 +16,8 @@ import sqlalchemy as sa
 
 from ifcurrent.backends.dialect import Mode
 from ifcurrent.backends.records import to_record
-from ifcurrent.backends.sql import Progress, SqlBackend
+from ifcurrent.backends.retrying import Progress
+from ifcurrent.backends.sql import SqlBackend
 from ifcurrent.backends.unit import SqlUnit
 from ifcurrent.guard.decision import Decision
 from ifcurrent.guard.runtime import Turns, sleep

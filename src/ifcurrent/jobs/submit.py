@@ -11,6 +11,7 @@ from sqlalchemy.ext.asyncio import AsyncConnection, AsyncSession, async_scoped_s
 from sqlalchemy.orm import Session, scoped_session
 from sqlalchemy.util import greenlet_spawn
 
+from ifcurrent.backends.connect import is_firestore, not_on_firestore
 from ifcurrent.backends.scope import scope_keys
 from ifcurrent.guard import clock
 from ifcurrent.guard.errors import SetupError, TaskError
@@ -201,6 +202,8 @@ def _connection(tx: Any) -> sa.Connection:
         return tx
     if isinstance(tx, AsyncConnection | AsyncSession | async_scoped_session):
         raise TaskError("This tx is async: await ifcurrent.aenqueue() or ifcurrent.apropose().")
+    if is_firestore(tx):
+        raise not_on_firestore()
     raise SetupError(
         "The ledger needs a SQLAlchemy connection or session on SQLite or PostgreSQL, not a "
         f"{type(tx).__name__}. Outside a transaction, use store.enqueue() or store.propose()."

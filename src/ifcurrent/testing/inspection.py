@@ -1,6 +1,11 @@
 """Looking at a database from outside a paused task."""
 
+import sqlite3
+import time
 from collections import Counter
+from collections.abc import Callable
+from contextlib import closing
+from dataclasses import dataclass
 from typing import Any
 
 import sqlalchemy as sa
@@ -8,6 +13,8 @@ import sqlalchemy as sa
 from ifcurrent.backends.dialect import Mode, quoted
 from ifcurrent.backends.sql import SqlBackend
 from ifcurrent.backends.unit import SqlUnit
+from ifcurrent.guard.backend import Backend
+from ifcurrent.guard.errors import SetupError
 
 # A refusal is recorded, and a job's row says how it ended. Only a new job is a write.
 _BOOKKEEPING = "ifcurrent_"
@@ -16,28 +23,90 @@ _WAITING = sa.text("""
     SELECT count(*) FROM pg_stat_activity
     WHERE datname = current_database() AND cardinality(pg_blocking_pids(pid)) > 0""")
 
-
-def contents(backend: SqlBackend) -> dict[str, Counter[Any]]:
-    """Read every row of every table in the default schema."""
-
-    def read(unit: SqlUnit) -> dict[str, Counter[Any]]:
-        found = {}
-        for table in sa.inspect(unit.connection).get_table_names():
-            if table == "ifcurrent_jobs" or not table.startswith(_BOOKKEEPING):
-                columns = "id" if table == "ifcurrent_jobs" else "*"
-                rows = unit.connection.exec_driver_sql(
-                    f"SELECT {columns} FROM {quoted(table)}",
-                    execution_options={"no_parameters": True},
-                )
-                found[table] = Counter(repr(tuple(map(_comparable, row))) for row in rows)
-        return found
-
-    return backend.snapshot(read)
+FIRESTORE_WAIT = 0.5
+"""Firestore does not say who is waiting, so a write that takes this many seconds counts as such."""
 
 
-def waiting_writers(backend: SqlBackend) -> int:
-    """Count the PostgreSQL sessions that are waiting for a lock."""
-    return int(backend.run(lambda unit: unit.connection.scalar(_WAITING), Mode.SNAPSHOT))
+def inspector(backend: Backend, *, inside_commit: bool) -> "SqlInspector | FirestoreInspector":
+    if not isinstance(backend, SqlBackend):
+        return FirestoreInspector(backend, inside_commit)
+    pool = backend.handle.engine.pool
+    if isinstance(pool, sa.SingletonThreadPool) or (
+        isinstance(pool, sa.StaticPool) and inside_commit
+    ):
+        raise SetupError(
+            "A race takes two connections, and an in-memory database has one. Use a file, "
+            'as in f"sqlite:///{tmp_path}/test.db".'
+        )
+    return SqlInspector(backend, inside_commit)
+
+
+@dataclass
+class SqlInspector:
+    backend: SqlBackend
+    inside_commit: bool
+
+    def contents(self) -> dict[str, Any]:
+        """Read every row of every table in the default schema."""
+
+        def read(unit: SqlUnit) -> dict[str, Any]:
+            found = {}
+            for table in sa.inspect(unit.connection).get_table_names():
+                if table == "ifcurrent_jobs" or not table.startswith(_BOOKKEEPING):
+                    columns = "id" if table == "ifcurrent_jobs" else "*"
+                    rows = unit.connection.exec_driver_sql(
+                        f"SELECT {columns} FROM {quoted(table)}",
+                        execution_options={"no_parameters": True},
+                    )
+                    found[table] = Counter(repr(tuple(map(_comparable, row))) for row in rows)
+            return found
+
+        return self.backend.snapshot(read)
+
+    def expect_writer(self) -> Callable[[], bool]:
+        """Return a test of whether the writer that starts next has been made to wait."""
+        if not self.backend.is_postgres:
+            path = self.backend.handle.engine.url.database
+            return lambda: self.inside_commit and _write_locked(path)
+        before = self._waiting()
+        return lambda: self._waiting() > before
+
+    def _waiting(self) -> int:
+        return int(self.backend.run(lambda unit: unit.connection.scalar(_WAITING), Mode.SNAPSHOT))
+
+
+@dataclass
+class FirestoreInspector:
+    backend: Any
+    inside_commit: bool
+
+    def contents(self) -> dict[str, Any]:
+        """Read every document, by the collection at the root of its path."""
+        resolve, listed = self.backend.runtime.resolve, self.backend.client.collections()
+        collections = resolve(_gathered(listed)) if hasattr(listed, "__aiter__") else listed
+        return {
+            c.id: {d.reference.path: d.update_time for d in resolve(c.recursive().get())}
+            for c in collections
+            if not c.id.startswith(_BOOKKEEPING)
+        }
+
+    def expect_writer(self) -> Callable[[], bool]:
+        late = time.monotonic() + FIRESTORE_WAIT
+        return lambda: self.inside_commit and time.monotonic() > late
+
+
+async def _gathered(stream: Any) -> list[Any]:
+    return [item async for item in stream]
+
+
+def _write_locked(path: str | None) -> bool:
+    """SQLite cannot say who is waiting. But while its lock is taken, any writer must be."""
+    with closing(sqlite3.connect(path or ":memory:", timeout=0, uri=True)) as probe:
+        try:
+            probe.execute("BEGIN IMMEDIATE")
+        except sqlite3.OperationalError:
+            return True
+    return False
 
 
 def _comparable(value: object) -> object:

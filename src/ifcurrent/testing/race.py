@@ -1,17 +1,13 @@
 """Pausing a task at a chosen step, so that a test can edit its data at just that moment."""
 
-import sqlite3
 from collections.abc import Callable
 from concurrent.futures import Future
-from contextlib import closing
 from typing import Any, Self, TypeVar
 
-from sqlalchemy.pool import SingletonThreadPool, StaticPool
 from sqlalchemy.util import greenlet_spawn
 
 from ifcurrent.async_store import AsyncStore, blocking_store
 from ifcurrent.guard.decision import Decision
-from ifcurrent.guard.errors import SetupError
 from ifcurrent.guard.protocol import Stage
 from ifcurrent.guard.runtime import Signal, in_thread, join
 from ifcurrent.guard.task import Task
@@ -49,21 +45,14 @@ class Race:
 
     decision: Decision
     written: list[str]
-    """The tables whose rows changed after the block ended, by the task or a waiting writer."""
+    """The tables or collections that the task, or a waiting writer, changed after the block."""
 
     def __init__(
         self, store: Store | AsyncStore, task: Task, stage: Stage, recompute: bool
     ) -> None:
         self._store = blocking_store(store)
         self._guard = self._store._guard
-        pool = self._store._sql.handle.engine.pool
-        if isinstance(pool, SingletonThreadPool) or (
-            isinstance(pool, StaticPool) and stage != "read"
-        ):
-            raise SetupError(
-                "A race takes two connections, and an in-memory database has one. Use a file, "
-                'as in f"sqlite:///{tmp_path}/test.db".'
-            )
+        self._inspector = inspection.inspector(self._guard.backend, inside_commit=stage != "read")
         self._task = task
         self._stage = stage
         self._recomputes = task.recomputes if recompute else 0
@@ -82,9 +71,9 @@ class Race:
         return self
 
     def __exit__(self, failure: type[BaseException] | None, *_: object) -> None:
-        runtime, backend = self._guard.runtime, self._store._sql
+        runtime = self._guard.runtime
         try:
-            before = inspection.contents(backend)
+            before = self._inspector.contents()
         finally:
             self._resume()
         for work in [self._running, *self._writers]:
@@ -93,8 +82,8 @@ class Race:
             runtime.wait(finished, None)
         if failure:
             return
-        after = inspection.contents(backend)
-        self.written = sorted(name for name in after if after[name] != before.get(name))
+        after = self._inspector.contents()
+        self.written = sorted(n for n in before | after if after.get(n) != before.get(n))
         self.decision = join(runtime, self._running)
         for writer in self._writers:
             writer.result()
@@ -116,17 +105,12 @@ class Race:
         return self._meanwhile(write)
 
     def _meanwhile(self, write: Callable[[], T]) -> Future[T]:
-        backend, finished = self._store._sql, Signal()
-        waiting = inspection.waiting_writers(backend) if backend.is_postgres else 0
+        finished, made_to_wait = Signal(), self._inspector.expect_writer()
         writer = in_thread(write)
         writer.add_done_callback(lambda _: finished.set())
         self._writers.append(writer)
-        while not self._guard.runtime.wait(finished, 0.005):
-            if backend.is_postgres:
-                if inspection.waiting_writers(backend) > waiting:
-                    break
-            elif self._stage != "read" and _write_locked(backend.handle.engine.url.database):
-                break
+        while not (self._guard.runtime.wait(finished, 0.005) or made_to_wait()):
+            pass
         return writer
 
     def _pause(self, stage: Stage, task: Task) -> None:
@@ -137,13 +121,3 @@ class Race:
     def _resume(self) -> None:
         self._guard.probes.remove(self._pause)
         self._resumed.set()
-
-
-def _write_locked(path: str | None) -> bool:
-    """SQLite cannot say who is waiting. But while its lock is taken, any writer must be."""
-    with closing(sqlite3.connect(path or ":memory:", timeout=0, uri=True)) as probe:
-        try:
-            probe.execute("BEGIN IMMEDIATE")
-        except sqlite3.OperationalError:
-            return True
-    return False

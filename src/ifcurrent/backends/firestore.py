@@ -1,0 +1,212 @@
+"""Firestore. A transaction protects all that it has read, so there is no gate to take."""
+
+import hashlib
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from typing import Any, TypeVar, cast
+
+from google.api_core import exceptions
+from google.cloud import firestore
+from google.cloud.firestore_v1.base_aggregation import AggregationResult
+from google.cloud.firestore_v1.vector import Vector
+from sqlalchemy.util import greenlet_spawn
+
+from ifcurrent.backends.connect import not_on_firestore
+from ifcurrent.backends.lending import read_only_error, refuse_to_end
+from ifcurrent.backends.records import from_record, to_record
+from ifcurrent.backends.retrying import Fault, Persistence, Progress
+from ifcurrent.guard import clock
+from ifcurrent.guard.backend import Selection
+from ifcurrent.guard.canonical import stand_ins
+from ifcurrent.guard.decision import Change, Decision, Outcome
+from ifcurrent.guard.errors import SetupError
+from ifcurrent.guard.runtime import Awaiting, Runtime
+from ifcurrent.guard.task import Task, Work
+
+T = TypeVar("T")
+
+DECISIONS = "ifcurrent_decisions"
+KEYS = "ifcurrent_keys"
+
+MAX_DETAIL = 1_000_000
+"""Bytes of a record's detail. A document may have 1 MiB."""
+TTL_GRACE = 86400.0
+"""Expiry goes by each process's clock but deletion by Google's, so the two may differ by this."""
+
+stand_ins.update(
+    {
+        # Not its times: a write that changes no field changes nothing that was read.
+        firestore.DocumentSnapshot: lambda snapshot: (snapshot.reference.path, snapshot.to_dict()),
+        firestore.DocumentReference: lambda reference: reference.path,
+        firestore.AsyncDocumentReference: lambda reference: reference.path,
+        firestore.GeoPoint: lambda point: (point.latitude, point.longitude),
+        Vector: list,
+        AggregationResult: lambda result: (result.alias, result.value),
+    }
+)
+
+
+class FirestoreUnit:
+    def __init__(self, backend: "FirestoreBackend", tx: Any) -> None:
+        self.now = backend.now()
+        self._backend = backend
+        self._tx = tx
+        self._records: list[tuple[Any, dict[str, Any]]] = []
+
+    def reserve(self, decision: Decision, keep_until: float) -> Decision | None:
+        """Only read for now: once a transaction has written, `read` and `apply` could not."""
+        places = [self._backend.place_of(decision)]
+        if decision.key is not None:
+            places.append(self._backend.place_of_key(decision.key))
+        for place in places:
+            if (found := self._backend.runtime.resolve(place.get(transaction=self._tx))).exists:
+                return from_record(found.to_dict())
+        record = _document(decision, keep_until)
+        applied = decision.outcome is Outcome.APPLIED
+        self._records = [(place, record) for place in (places if applied else places[:1])]
+        return None
+
+    def write_up(self) -> None:
+        for place, record in self._records:
+            self._tx.create(place, record)
+
+    def shut_out_writers(self, task: Task) -> None:
+        """The recheck's own reads do that."""
+
+    def read(self, task: Work) -> Any:
+        if task.scopes():
+            raise not_on_firestore()
+        try:
+            facts = self.call(task.read)
+        except ValueError as error:
+            if "read-only transaction" not in str(error):
+                raise
+            raise read_only_error(task) from None
+        if self._tx._write_pbs:  # len(tx) would count the writes of earlier tries too.
+            raise read_only_error(task)
+        return facts
+
+    def call(self, hook: Callable[..., Any], *arguments: Any) -> Any:
+        return self._backend.runtime.resolve(hook(self._tx, *arguments))
+
+
+class FirestoreBackend:
+    def __init__(self, client: Any, runtime: Runtime, patience: float) -> None:
+        self._asynchronous = isinstance(runtime, Awaiting)
+        if isinstance(client, firestore.AsyncClient) != self._asynchronous:
+            kind, store = ("a sync", "Store") if self._asynchronous else ("an async", "AsyncStore")
+            raise SetupError(f"This is {kind} Firestore client. Use ifcurrent.{store} with it.")
+        self.client = client
+        self.runtime = runtime
+        self._persist = Persistence(runtime, patience, _classify)
+
+    def now(self) -> float:
+        return clock.local()
+
+    def snapshot(self, body: Callable[[FirestoreUnit], T]) -> T:
+        return self._persist(lambda progress: self._once(body, progress, read_only=True))
+
+    def commit(self, body: Callable[[FirestoreUnit], T], *, gated: bool) -> T:
+        return self._persist(lambda progress: self._once(body, progress, read_only=False))
+
+    def _once(self, body: Callable[[FirestoreUnit], T], progress: Progress, read_only: bool) -> T:
+        def run(tx: Any) -> T:
+            unit = FirestoreUnit(self, tx)
+            value = body(unit)
+            unit.write_up()
+            progress.committing = not read_only
+            return value
+
+        async def run_awaited(tx: Any) -> T:
+            return await greenlet_spawn(run, tx)
+
+        tx = self.client.transaction(read_only=read_only)
+        tx.commit = refuse_to_end  # It would send the writes so far, outside the transaction.
+        if self._asynchronous:
+            return cast(T, self.runtime.resolve(firestore.async_transactional(run_awaited)(tx)))
+        return cast(T, firestore.transactional(run)(tx))
+
+    def place_of(self, decision: Decision) -> Any:
+        # Backwards, because ids that rise with time would all fall on one server.
+        return self.client.collection(DECISIONS).document(decision.id[::-1])
+
+    def place_of_key(self, key: str) -> Any:
+        return self.client.collection(KEYS).document(hashlib.sha256(key.encode()).hexdigest())
+
+    def decisions(self, selection: Selection) -> list[Decision]:
+        if selection.key and selection == Selection(
+            key=selection.key, outcome=Outcome.APPLIED, limit=1
+        ):  # The protocol's own question must need no composite index.
+            found = [self.runtime.resolve(self.place_of_key(selection.key).get())]
+        else:
+            query = self.client.collection(DECISIONS)
+            for condition in _conditions(selection):
+                query = query.where(filter=firestore.FieldFilter(*condition))
+            query = query.order_by("position", direction="DESCENDING")
+            found = self.runtime.resolve(query.limit(selection.limit).get())
+        return [from_record(document.to_dict()) for document in found if document.exists]
+
+    def migrate(self) -> None:
+        """Collections come into being with their first document."""
+
+    def prune(self, limit: int) -> int:
+        """What a TTL policy on `expire_at` does by itself."""
+        expired, deleted = firestore.FieldFilter("expire_at", "<", clock.instant(self.now())), 0
+        for name in (DECISIONS, KEYS):
+            query = self.client.collection(name).where(filter=expired).select([]).limit(limit)
+            batch = self.client.batch()
+            for document in self.runtime.resolve(query.get()):
+                # Not if a key has been used afresh since this query.
+                unchanged = self.client.write_option(last_update_time=document.update_time)
+                batch.delete(document.reference, unchanged)
+            if count := len(batch):
+                self.runtime.resolve(batch.commit())
+                deleted += count
+        return deleted
+
+    def close(self) -> None:
+        """The client is the application's."""
+
+
+def _document(decision: Decision, keep_until: float) -> dict[str, Any]:
+    record = to_record(decision, keep_until)
+    if len(record["detail"].encode()) > MAX_DETAIL:
+        names = list(dict.fromkeys(change.premise for change in decision.changes))[:1000]
+        changes = [Change(name, "changed") for name in names]
+        brief = replace(decision, changes=changes, versions=decision.versions[:1000], evidence={})
+        record = to_record(brief, keep_until)
+    return record | {
+        "format": 1,
+        "position": _position(record["decided_at"], decision.id),
+        "expire_at": clock.instant(keep_until + TTL_GRACE),
+    }
+
+
+def _position(decided_at: float, decision_id: str = "") -> str:
+    """Time and id in one field, so that paging needs no composite index."""
+    return f"{decided_at:019.6f}{decision_id}"
+
+
+def _conditions(selection: Selection) -> Iterator[tuple[str, str, Any]]:
+    for name in ("task", "key", "job_id"):
+        if (wanted := getattr(selection, name)) is not None:
+            yield name, "==", wanted
+    if selection.outcome:
+        yield "outcome", "==", selection.outcome.value
+    if selection.since:
+        yield "position", ">=", _position(clock.seconds_of(selection.since, "since"))
+    if isinstance(before := selection.before, Decision):
+        yield "position", "<", _position(before.decided_at.timestamp(), before.id)
+    elif before:
+        yield "position", "<", _position(clock.seconds_of(before, "before"))
+
+
+def _classify(error: BaseException | None, progress: Progress) -> Fault | None:
+    """The client wraps a last abort in ValueError, and its rollback may fail on top of a fault."""
+    while isinstance(error, exceptions.GoogleAPIError | ValueError):
+        if isinstance(error, exceptions.Aborted):
+            return Fault.CONTENDED
+        if isinstance(error, exceptions.ServiceUnavailable | exceptions.DeadlineExceeded):
+            return Fault.DISCONNECTED
+        error = error.__cause__ or error.__context__
+    return None
