@@ -145,3 +145,19 @@ def test_an_in_memory_database_works_if_threads_share_it_and_is_refused_if_not()
     assert drained(sa.create_engine("sqlite://", **shared)) == "APPLIED"
     with pytest.raises(ifcurrent.SetupError, match="in-memory"):
         drained(sa.create_engine("sqlite://"))
+
+
+@pytest.mark.parametrize(("slow", "quick"), [(Double, Notice), (Notice, Double)])
+def test_neither_jobs_nor_messages_can_starve_the_other_kind(world, store, script, slow, quick):
+    pauses = [Pause(), Pause()]
+    script.then(*pauses)
+    for item in (1, 2, 3):
+        store.enqueue(slow(item))
+    with world.working(concurrency=2):
+        for pause in pauses:
+            pause.reached()
+        for job_id in [store.enqueue(quick(item)) for item in (4, 5)]:
+            assert world.finished(job_id).outcome == "APPLIED"
+        assert len(store.jobs(task=slow, state="waiting")) == 1
+        for pause in pauses:
+            pause.release()

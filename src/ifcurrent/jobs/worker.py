@@ -15,6 +15,7 @@ from ifcurrent.backends.unit import SqlUnit
 from ifcurrent.guard.runtime import Signal, join, sleep
 from ifcurrent.jobs.claims import Claim, LeaseLost, Queue
 from ifcurrent.jobs.ledger import Ledger, worker_name
+from ifcurrent.jobs.message import Message
 from ifcurrent.jobs.states import State
 from ifcurrent.jobs.sweep import sweep
 from ifcurrent.jobs.ticks import Leadership, Tick
@@ -49,11 +50,17 @@ class Worker:
         self._terminated = False
         self._wake, self._over = Signal(), Signal()
         self._queue = Queue(ledger.registry, name, lease, backend.is_postgres)
+        messages = {task for task, kind in ledger.registry.items() if issubclass(kind, Message)}
+        self._kinds = [
+            (names, Queue(names, name, lease, backend.is_postgres))
+            for names in (messages, ledger.registry.keys() - messages)
+            if names and concurrency > 1
+        ]
         self._leadership = Leadership(backend, ledger.ticks, name, lease)
         self._listener = Listener(backend.handle.engine, self._runtime, self._wake, self._over)
         self._running: dict[Claim, Future[None]] = {}
         self._suspect: Claim | None = None
-        self._suspects_due = True
+        self._suspects_due = self._starved_due = True
 
     def run(self, until_idle: bool, grace: float) -> None:
         with _on_sigterm(self._terminate):
@@ -106,8 +113,10 @@ class Worker:
     def _claim(self, *, surely: bool) -> int:
         """Fill the free slots. On a mere poll, look before taking SQLite's write lock."""
         free = self._concurrency - len(self._running)
+        if free <= 0:
+            return self._claim_for_starved()
         claims: list[Claim] = []
-        if free and self._suspects_due and self._suspect not in self._running:
+        if self._suspects_due and self._suspect not in self._running:
             claims = self._write(self._queue.claim_suspect)
             self._suspect, self._suspects_due = next(iter(claims), None), bool(claims)
             self._start(claims)
@@ -115,6 +124,15 @@ class Worker:
         if free and (surely or self._ledger.backend.snapshot(self._queue.any_due)):
             return len(claims) + self._start(self._write(partial(self._queue.claim, limit=free)))
         return len(claims)
+
+    def _claim_for_starved(self) -> int:
+        """While jobs fill every slot, messages get one more, and the other way round."""
+        running, started = {claim.task for claim in list(self._running)}, 0
+        for names, queue in self._kinds if self._starved_due else ():
+            if running.isdisjoint(names) and len(self._running) <= self._concurrency:
+                started += self._start(self._write(partial(queue.claim, limit=1)))
+                self._starved_due = bool(started)
+        return started
 
     def _start(self, claims: list[Claim]) -> int:
         for claim in claims:
@@ -154,7 +172,7 @@ class Worker:
 
         swept, due = self._write(upkeep)
         self._leadership.start(due)
-        self._suspects_due = True
+        self._suspects_due = self._starved_due = True
         if swept:
             self._wake.set()
         return swept
