@@ -75,7 +75,7 @@ class Practice:
         return self.write(lambda tx: self.add(tx, day, clock, **columns))
 
     def schedule(self):
-        return self.write(self.task.read)
+        return self.write(self.task.read).unpack()
 
     def starts(self):
         return {n: each.start for n, each in self.schedule().appointments.items()}
@@ -101,6 +101,7 @@ def test_a_plan_is_applied_with_its_audit_trail_and_evidence(practice):
     assert practice.starts() == {hit: at(1, "09:00"), spared: at(2, "09:00")}
     event = practice.write(lambda tx: changes.history(tx, hit))[-1]
     assert (event.version, event.actor) == (2, "kim")
+    assert event.changes["starts_at"] == [at(day, "09:00").isoformat() for day in (0, 1)]
     assert event.reason == "Re-planned: the provider is absent"
     assert practice.schedule().appointments[spared].version == 1
     assert list(decision.evidence.items())[-1] == ("score", 600)
@@ -150,6 +151,7 @@ def test_every_planning_fact_is_a_premise(practice):
         ("providers", lambda tx: set_shifts_on(tx, doctor, MONDAY, morning, clinic.zone)),
         ("providers", lambda tx: add_provider(tx, clinic.id, "Dr. Birch")),
         ("equipment", lambda tx: add_downtime(tx, scanner, whole(2))),
+        ("treatments", lambda tx: add_treatment(tx, clinic.id, "Echo", 30)),
         ("elsewhere", lambda tx: branch.add(tx, 1, "09:00")),
         ("appointments", lambda tx: changes.change(tx, hit, 1, **confirm)),
     ]
@@ -178,7 +180,8 @@ def test_a_writer_waits_for_the_commit_and_then_sees_the_move(practice):
 
     def close_tuesday(tx):
         add_closure(tx, practice.clinic.id, whole(1))
-        return [(v.appointment_id, v.rule) for v in Rules(practice.task.read(tx)).violations()]
+        broken = Rules(practice.task.read(tx).unpack()).violations()
+        return [(each.appointment_id, each.rule) for each in broken]
 
     with inside_commit(practice.store, practice.task) as race:
         writer = race.meanwhile(lambda: practice.write(close_tuesday))
@@ -234,6 +237,34 @@ def test_a_faulty_plan_is_an_error_and_writes_nothing(practice):
         with pytest.raises(Conflict, match=message):
             practice.store.commit(practice.task, ticket, faulty)
     assert practice.schedule() == before
+
+
+@pytest.mark.parametrize("shared", ["patient", "equipment", "cap"])
+def test_the_final_check_sees_a_rival_of_another_provider(practice, shared):
+    clinic = practice.clinic
+    with practice.engine.begin() as tx:
+        machine = [add_equipment(tx, clinic.id, "Ultrasound")] if shared == "equipment" else []
+        mine, theirs = (add_treatment(tx, clinic.id, name, 30, None, machine) for name in "AB")
+        update_clinic(tx, replace(clinic, max_patients=1 if shared == "cap" else None))
+        rival = {"provider_id": add_provider(tx, clinic.id, "Dr. Birch"), "treatment_id": theirs}
+    practice.book(0, "09:00", treatment_id=mine)
+    practice.book(
+        2, "09:00", patient_id=practice.patient_id if shared == "patient" else None, **rival
+    )
+    before, (ticket, plan) = practice.schedule(), practice.planned()
+    onto_it = replace(plan.moves[0], new=Place(practice.doctor.id, at(2, "09:15")))
+    with pytest.raises(Conflict, match="was not applied"):
+        practice.store.commit(practice.task, ticket, replace(plan, moves=(onto_it,)))
+    assert practice.schedule() == before
+
+
+@pytest.mark.parametrize("url", ["postgres"], indirect=True)
+def test_the_premises_are_the_same_in_every_session_time_zone(practice):
+    practice.book(0, "09:00")
+    with practice.engine.begin() as tx:
+        usual = practice.task.read(tx)
+        tx.exec_driver_sql("SET LOCAL TIME ZONE 'Asia/Kathmandu'")
+        assert practice.task.read(tx) == usual
 
 
 def test_a_plan_that_waited_until_its_appointment_began_is_stale(practice, monkeypatch):

@@ -172,7 +172,7 @@ def _morning(engine: Engine, desk: Engine, say: Callable[[str], None]) -> None:
 def _book(tx: Connection, task: Replan, clinic: Clinic, plan: Plan) -> str:
     """Give a new patient the first of the plan's new times that is still free."""
     patient_id = add_patient(tx, clinic.tenant_id, "Walter Walk-In")
-    schedule = task.read(tx)
+    schedule = task.read(tx).unpack()
     rules, after = Rules(schedule), plan.carried_out(schedule).appointments
     wanted = (replace(after[m.appointment_id], id=0, patient_id=patient_id) for m in plan.moves)
     shortest = (replace(each, end=each.start + _QUARTER) for each in wanted)

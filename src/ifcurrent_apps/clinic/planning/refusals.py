@@ -29,6 +29,7 @@ _CODES = {
 _PREMISES = {
     "clinic": "The opening hours, the time zone, the grid or the cap on patients changed.",
     "span": "The days now begin or end at another moment.",
+    "treatments": "A treatment was added, changed or removed.",
     "closures": "A closure was added or removed.",
     "policy": "Another booking policy came into force.",
 }

@@ -1,6 +1,6 @@
 """A clinic's schedule as plain values, and the hard rules over it."""
 
-from ifcurrent_apps.clinic.schedule.loading import load
+from ifcurrent_apps.clinic.schedule.loading import load, load_around, load_packed
 from ifcurrent_apps.clinic.schedule.model import (
     Appointment,
     Clinic,
@@ -9,6 +9,7 @@ from ifcurrent_apps.clinic.schedule.model import (
     Schedule,
     Shifts,
 )
+from ifcurrent_apps.clinic.schedule.packing import Packed
 from ifcurrent_apps.clinic.schedule.rules import Rule, Rules, Violation
 from ifcurrent_apps.clinic.schedule.spans import Hours, Span, days
 
@@ -17,6 +18,7 @@ __all__ = [
     "Clinic",
     "Equipment",
     "Hours",
+    "Packed",
     "Provider",
     "Rule",
     "Rules",
@@ -26,4 +28,6 @@ __all__ = [
     "Violation",
     "days",
     "load",
+    "load_around",
+    "load_packed",
 ]

@@ -5,7 +5,18 @@ from collections.abc import Callable, Collection, Iterable
 from datetime import timedelta
 from typing import Any, TypeVar
 
-from sqlalchemy import Connection, Row, Select, Table, exists, select
+from sqlalchemy import (
+    ColumnElement,
+    Connection,
+    Row,
+    Select,
+    Table,
+    bindparam,
+    exists,
+    or_,
+    select,
+    true,
+)
 
 from ifcurrent_apps.clinic.appointments.states import OCCUPYING, Status
 from ifcurrent_apps.clinic.appointments.tables import appointments, overlapping
@@ -19,13 +30,13 @@ from ifcurrent_apps.clinic.providers.tables import (
     weekly_shifts,
 )
 from ifcurrent_apps.clinic.schedule.model import (
-    Appointment,
     Clinic,
     Equipment,
     Provider,
     Schedule,
     Shifts,
 )
+from ifcurrent_apps.clinic.schedule.packing import Needs, Packed, line
 from ifcurrent_apps.clinic.schedule.spans import Hours, Span
 from ifcurrent_apps.clinic.treatments.tables import (
     downtime,
@@ -40,6 +51,10 @@ T = TypeVar("T", Span, Hours, int, str)
 # A dated shift replaces the weekly ones of its whole day, and a day can have 25 hours.
 _DAY = timedelta(hours=25)
 
+_other = clinics.alias()
+_sibling = exists().where(_other.c.tenant_id == clinics.c.tenant_id, _other.c.id != clinics.c.id)
+_CLINIC = select(clinics, _sibling.label("has_sibling")).where(clinics.c.id == bindparam("id"))
+
 
 def load(
     tx: Connection, clinic_id: int, span: Span, *, patient_ids: Collection[int] | None = None
@@ -49,19 +64,60 @@ def load(
     Visits to other clinics are loaded for `patient_ids`, by default all who have an appointment
     here. To check a booking, name its patient.
     """
-    row = tx.execute(select(clinics).where(clinics.c.id == clinic_id)).one_or_none()
+    return _packed(tx, _clinic(tx, clinic_id), span, patient_ids, true()).unpack()
+
+
+def load_packed(tx: Connection, clinic_id: int, span: Span) -> Packed:
+    return _packed(tx, _clinic(tx, clinic_id), span, None, true())
+
+
+def load_around(tx: Connection, clinic_id: int, ids: Collection[int]) -> Schedule:
+    """Enough to check these stored appointments, and no others.
+
+    Those that share no provider, patient, equipment or cap with any of them are left out.
+    """
+    a, needs, clinic = appointments.c, treatment_equipment.c, _clinic(tx, clinic_id)
+    query = select(a.provider_id, a.patient_id, a.treatment_id, a.starts_at, a.ends_at)
+    provider_ids, patient_ids, kinds, starts, ends = (
+        set(column) - {None} for column in zip(*tx.execute(query.where(a.id.in_(ids))), strict=True)
+    )
+    used = select(needs.equipment_id).where(needs.treatment_id.in_(kinds))
+    rivals = or_(
+        a.provider_id.in_(provider_ids),
+        a.patient_id.in_(patient_ids),
+        a.treatment_id.in_(select(needs.treatment_id).where(needs.equipment_id.in_(used))),
+    )
+    which = rivals if clinic.max_patients is None else true()
+    return _packed(tx, clinic, Span(min(starts), max(ends)), patient_ids, which).unpack()
+
+
+def _clinic(tx: Connection, clinic_id: int) -> Row[Any]:
+    row = tx.execute(_CLINIC, {"id": clinic_id}).one_or_none()
     if row is None:
         raise NotFound(f"There is no clinic {clinic_id}.")
+    return row
+
+
+def _packed(
+    tx: Connection,
+    row: Row[Any],
+    span: Span,
+    patient_ids: Collection[int] | None,
+    which: ColumnElement[bool],
+) -> Packed:
+    clinic_id = row.id
     hours = tuple(sorted(map(_hours, tx.execute(_of(opening_hours, clinic_id)))))
-    return Schedule(
+    return Packed(
         clinic=Clinic(clinic_id, row.timezone, hours, row.grid_minutes, row.max_patients),
         span=span,
+        # Outside a snapshot, reading these first means that nothing they refer to is missing.
+        appointments=_lines(tx, clinic_id, span, which),
+        treatments=_treatments(tx, clinic_id),
         providers=_providers(tx, clinic_id, span),
-        appointments=_appointments(tx, clinic_id, span),
         closures=tuple(sorted(map(_span, tx.execute(_during(closures, clinic_id, span))))),
         equipment=_equipment(tx, clinic_id, span),
-        elsewhere=_elsewhere(tx, clinic_id, span, patient_ids),
         policy=effective_policy(tx, clinic_id),
+        elsewhere=_elsewhere(tx, clinic_id, span, patient_ids) if row.has_sibling else {},
     )
 
 
@@ -88,26 +144,24 @@ def _providers(tx: Connection, clinic_id: int, span: Span) -> dict[int, Provider
     }
 
 
-def _appointments(tx: Connection, clinic_id: int, span: Span) -> dict[int, Appointment]:
-    links = tx.execute(_of(treatment_equipment, clinic_id))
-    needs = _grouped((row.treatment_id, int(row.equipment_id)) for row in links)
-    usual = {row.id: row.specialty for row in tx.execute(_of(treatments, clinic_id))}
+def _lines(
+    tx: Connection, clinic_id: int, span: Span, which: ColumnElement[bool]
+) -> dict[int, str]:
     a = appointments.c
-    query = select(
-        *(a.id, a.provider_id, a.patient_id, a.starts_at, a.ends_at, a.status),
-        *(a.version, a.flag, a.specialty, a.treatment_id),
-    ).where(
+    query = select(a.id, line(tx.dialect.name)).where(
         a.clinic_id == clinic_id,
         overlapping(span.start, span.end),
         a.status.not_in([Status.CANCELLED, Status.NO_SHOW]),
+        which,
     )
-    loaded = {}
-    for id_, who, patient, start, end, status, version, flag, field, kind in tx.execute(query):
-        specialty, kit = field or usual.get(kind), needs.get(kind, ())
-        loaded[id_] = Appointment(
-            id_, who, patient, start, end, status, specialty, kit, kind, version, flag
-        )
-    return loaded
+    return dict(tx.execute(query).all())
+
+
+def _treatments(tx: Connection, clinic_id: int) -> dict[int, Needs]:
+    links = tx.execute(_of(treatment_equipment, clinic_id))
+    needs = _grouped((row.treatment_id, int(row.equipment_id)) for row in links)
+    found = tx.execute(_of(treatments, clinic_id))
+    return {row.id: Needs(row.specialty, needs.get(row.id, ())) for row in found}
 
 
 def _equipment(tx: Connection, clinic_id: int, span: Span) -> dict[int, Equipment]:

@@ -1,6 +1,6 @@
 """What the hard rules and the planner know of a clinic.
 
-Names and contact details are absent on purpose: a `Schedule` is also the premises of a re-plan,
+Names and contact details are absent on purpose: a `Schedule` holds the premises of a re-plan,
 and correcting a spelling must not make a plan stale.
 """
 
