@@ -42,6 +42,7 @@ def open_service(engine: Engine, now: datetime | None = None) -> Service:
     They are imported here, so that a command which runs none of them starts quickly.
     """
     from ifcurrent.console import Check
+    from ifcurrent_apps.clinic.importing import waiting
     from ifcurrent_apps.clinic.notices import outbox
     from ifcurrent_apps.clinic.notices.messages import Notice
     from ifcurrent_apps.clinic.notices.post import Post
@@ -59,6 +60,7 @@ def open_service(engine: Engine, now: datetime | None = None) -> Service:
     ]
     store = open_store(engine, tasks=tasks, deps=post)
     ticks: dict[str, tuple[timedelta, Callable[[], object]]] = {}  # name: period, what to call
+    ticks["old uploads"] = timedelta(hours=1), partial(waiting.forget_old, engine)
     ticks["reminder recovery"] = outbox.RECOVERY_PERIOD, partial(outbox.recover_reminders, engine)
     ticks["policy outcomes"] = outcomes.PERIOD, partial(outcomes.settle, engine, store)
     checks = [Check("signing keys", post.check_rings, critical=True)]

@@ -30,7 +30,6 @@ def export(
         return
     try:
         with output.open("xb") as stream:
-            # Excel takes a CSV file for UTF-8 only if it starts with the byte order mark.
-            stream.write(text.encode("utf-8-sig" if form is Format.CSV else "utf-8"))
+            stream.write(files.as_bytes(text, form))
     except OSError as error:
         raise Invalid(f"Cannot write {output}: {error.strerror}.") from None

@@ -36,6 +36,11 @@ def export(
             return _json(fhir.bundle(clinic, subject, found))
 
 
+def as_bytes(text: str, form: Format) -> bytes:
+    """Excel takes a CSV file for UTF-8 only if it starts with the byte order mark."""
+    return text.encode("utf-8-sig" if form is Format.CSV else "utf-8")
+
+
 def _json(value: object) -> str:
     return json.dumps(value, default=iso, ensure_ascii=False) + "\n"
 

@@ -6,7 +6,7 @@ import typer
 
 from ifcurrent_apps.clinic.desk import ACTOR, Desk, day
 from ifcurrent_apps.clinic.importing import summary
-from ifcurrent_apps.clinic.importing.options import MOST_BYTES, Kind, Options
+from ifcurrent_apps.clinic.importing.options import MOST_BYTES, Kind, Options, column_pair
 from ifcurrent_apps.site.errors import Invalid
 
 _Day = date | None
@@ -41,7 +41,7 @@ def import_(
     if day_first and month_first:
         raise Invalid("Give either --day-first or --month-first, not both.")
     options = Options(
-        columns=dict(map(_pair, map_ or ())),
+        columns=dict(map(column_pair, map_ or ())),
         provider=provider,
         minutes=minutes,
         day_first=day_first if day_first or month_first else None,
@@ -60,13 +60,6 @@ def import_(
         report = desk.transact(lambda tx: upload.apply(tx, by=ACTOR, now=desk.now))
     tell = summary.as_json if as_json else summary.as_text
     typer.echo(tell(report, desk.clinic.zone, dry_run=dry_run))
-
-
-def _pair(text: str) -> tuple[str, str]:
-    field, equals, column = text.partition("=")
-    if not equals:
-        raise Invalid(f"Write FIELD=COLUMN, such as provider=Doctor, not {text!r}.", field="--map")
-    return field.strip().lower(), column.strip()
 
 
 def _bytes(file: Path) -> bytes:

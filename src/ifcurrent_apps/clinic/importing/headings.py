@@ -82,6 +82,18 @@ _FIELDS: dict[Kind, dict[str, list[str]]] = {
 }
 
 
+class Unmatched(Invalid):
+    """The header lacks a field. A page offers its `columns` to choose from."""
+
+    def __init__(self, message: str, columns: Sequence[str]) -> None:
+        super().__init__(message)
+        self.columns = columns
+
+
+def fields_of(kind: Kind) -> list[str]:
+    return list(_FIELDS[kind])
+
+
 def match(cells: Sequence[str], kind: Kind, options: Options) -> dict[str, int]:
     """The column of each field, were this row the header."""
     headings = [_plain(cell) for cell in cells]
@@ -117,11 +129,11 @@ def check(cells: Sequence[str], kind: Kind, options: Options) -> dict[str, int]:
     found = match(cells, kind, options)
     present = ", ".join(repr(cell[:30]) for cell in cells[:20] if cell)
     for field in missing(found, kind, options):
-        if options.columns.get(field):
-            raise Invalid(f"No column is headed {options.columns[field]!r}. There are: {present}.")
+        if named := options.columns.get(field):
+            raise Unmatched(f"No column is headed {named!r}. There are: {present}.", cells)
         other = ", or give --provider" if field == "provider" and kind is not Kind.PROVIDERS else ""
-        raise Invalid(
-            f"No column for the {field} is among {present}. Use --map {field}=COLUMN{other}."
+        raise Unmatched(
+            f"No column for the {field} is among {present}. Use --map {field}=COLUMN{other}.", cells
         )
     headings = [_plain(cell) for cell in cells]
     for column in found.values():

@@ -9,6 +9,7 @@ from zoneinfo import ZoneInfo
 from ifcurrent_apps.clinic import names
 from ifcurrent_apps.clinic.clinics.clock import between
 from ifcurrent_apps.clinic.schedule import Span
+from ifcurrent_apps.site.errors import Invalid
 
 MOST_BYTES = 64 * 2**20
 
@@ -45,3 +46,10 @@ class Options:
             return any(names.fold(text) in names.fold(reason) for text in texts)
 
         return (not self.only or mentions(self.only)) and not mentions(self.skip)
+
+
+def column_pair(text: str) -> tuple[str, str]:
+    field, equals, column = text.partition("=")
+    if not equals:
+        raise Invalid(f"Write FIELD=COLUMN, such as provider=Doctor, not {text!r}.", field="--map")
+    return field.strip().lower(), column.strip()

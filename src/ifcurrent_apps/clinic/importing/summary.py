@@ -23,7 +23,7 @@ def as_json(report: Report, zone: ZoneInfo, *, dry_run: bool) -> str:
 
 
 def as_text(report: Report, zone: ZoneInfo, *, dry_run: bool) -> str:
-    lines = list(_totals(report))
+    lines = list(totals(report))
     if report.kind in (Kind.CLOSURES, Kind.ABSENCES):
         lines += _listing(report.items, zone, _DAYS_OFF, actions=True)
     elif dry_run:
@@ -37,7 +37,7 @@ def as_text(report: Report, zone: ZoneInfo, *, dry_run: bool) -> str:
     return "\n".join(lines)
 
 
-def _totals(report: Report) -> Iterator[str]:
+def totals(report: Report) -> Iterator[str]:
     if report.statuses:
         counts, total = dict(report.statuses.most_common()), report.statuses.total()
         yield f"Read {total:,} {report.kind[: -1 if total == 1 else None]}: {_counted(counts)}."

@@ -1,7 +1,7 @@
 """A file after its format is dealt with, and before its cells are understood."""
 
 import unicodedata
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TypeVar
 
@@ -54,6 +54,7 @@ class Row:
 class Table:
     rows: list[Row]
     headings: Mapping[str, str] = field(default_factory=dict)
+    columns: Sequence[str] = ()  # all of the file's headings, where it has any
     notes: list[str] = field(default_factory=list)  # what was left out, and why
     series: frozenset[str] = frozenset()  # a calendar's UIDs, also those with no occurrence left
 

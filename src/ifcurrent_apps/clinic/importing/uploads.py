@@ -1,6 +1,6 @@
 """An import in two steps: read the file with no transaction open, then store it in one."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import datetime
@@ -29,6 +29,10 @@ class Upload:
     options: Options
     _table: Table
     _store: Callable[[Run], None]
+
+    @property
+    def columns(self) -> Sequence[str]:
+        return self._table.columns
 
     def apply(self, tx: Connection, *, by: str, now: datetime) -> Report:
         """Store it. After an error the caller rolls back, as `store.transact` does."""

@@ -100,6 +100,16 @@ def upgrade() -> None:
         sa.UniqueConstraint("clinic_id", "name"),
     )
     op.create_table(
+        "uploads",
+        sa.Column("id", sa.Integer, primary_key=True),
+        sa.Column("clinic_id", sa.Integer, sa.ForeignKey("clinics.id"), nullable=False),
+        sa.Column("kind", sa.Text, nullable=False),
+        sa.Column("name", sa.Text, nullable=False),
+        sa.Column("uploaded_at", sa.DateTime(timezone=True), nullable=False),
+        sa.Column("data", sa.LargeBinary, nullable=False),
+        sqlite_autoincrement=True,
+    )
+    op.create_table(
         "absences",
         sa.Column("id", sa.Integer, primary_key=True),
         sa.Column("clinic_id", sa.Integer, sa.ForeignKey("clinics.id"), nullable=False),

@@ -2,14 +2,19 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from datetime import date, datetime
+from datetime import UTC, date, datetime, timedelta
 from typing import Any
 from zoneinfo import ZoneInfo
 
 from sqlalchemy import Connection, Row, Table, select
 
 from ifcurrent_apps.clinic import rows
-from ifcurrent_apps.clinic.clinics.clock import check_order, describe, parse_instant, whole_days
+from ifcurrent_apps.clinic.clinics.clock import (
+    check_order,
+    is_whole_days,
+    parse_instant,
+    whole_days,
+)
 from ifcurrent_apps.clinic.clinics.tables import closures
 from ifcurrent_apps.clinic.desk import Desk
 from ifcurrent_apps.clinic.planning.misfits import Misfit, misfits
@@ -42,7 +47,7 @@ class Entry:
     subject_id: int
     start: datetime
     end: datetime
-    when: str
+    whole_days: bool
     units: int | None  # of equipment
     reason: str
 
@@ -51,8 +56,12 @@ class Entry:
         return next(f"{kind.path}/{self.id}" for kind in KINDS if kind.rule is self.kind)
 
     @property
+    def last_day(self) -> date:
+        return (self.end - timedelta.resolution).date()
+
+    @property
     def span(self) -> Span:
-        return Span(self.start, self.end)
+        return Span(self.start.astimezone(UTC), self.end.astimezone(UTC))
 
 
 def span_of(start: str, end: str | None, zone: ZoneInfo) -> Span:
@@ -105,7 +114,7 @@ def _named(tx: Connection, desk: Desk, kind: Kind, found: Sequence[Row[Any]]) ->
             subject_id=getattr(row, column),
             start=row.starts_at.astimezone(zone),
             end=row.ends_at.astimezone(zone),
-            when=describe(Span(row.starts_at, row.ends_at), zone),
+            whole_days=is_whole_days(Span(row.starts_at, row.ends_at), zone),
             units=row.units if kind is DOWNTIME else None,
             reason=row.reason,
         )

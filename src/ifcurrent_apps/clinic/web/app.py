@@ -16,6 +16,10 @@ from ifcurrent_apps.clinic.calendar import pages as calendar_pages
 from ifcurrent_apps.clinic.clinics.clock import zone_named
 from ifcurrent_apps.clinic.clinics.hours import DEFAULT_HOURS, parse_hours
 from ifcurrent_apps.clinic.clinics.setup import create_clinic, list_clinics
+from ifcurrent_apps.clinic.exporting import api as exporting_api
+from ifcurrent_apps.clinic.exporting import pages as exporting_pages
+from ifcurrent_apps.clinic.importing import api as importing_api
+from ifcurrent_apps.clinic.importing import pages as importing_pages
 from ifcurrent_apps.clinic.notices import api as notices_api
 from ifcurrent_apps.clinic.notices import pages as notices_pages
 from ifcurrent_apps.clinic.patients import api as patients_api
@@ -25,6 +29,8 @@ from ifcurrent_apps.clinic.planning import pages as planning_pages
 from ifcurrent_apps.clinic.policies import api as policies_api
 from ifcurrent_apps.clinic.policies import pages as policies_pages
 from ifcurrent_apps.clinic.scopes import clinic_scope, policy_scope
+from ifcurrent_apps.clinic.settings import api as settings_api
+from ifcurrent_apps.clinic.settings import pages as settings_pages
 from ifcurrent_apps.clinic.store import Service
 from ifcurrent_apps.clinic.time_off import api as time_off_api
 from ifcurrent_apps.clinic.time_off import pages as time_off_pages
@@ -36,10 +42,13 @@ _HERE = Path(__file__).parent
 
 PAGES: list[APIRouter] = [
     planning_pages.router,
+    settings_pages.router,
     time_off_pages.router,
     notices_pages.router,
     visit.router,
     calendar_pages.router,
+    exporting_pages.router,
+    importing_pages.router,
     booking_pages.router,
     appointments_pages.router,
     patients_pages.router,
@@ -48,9 +57,12 @@ PAGES: list[APIRouter] = [
 API: list[APIRouter] = [
     appointments_api.router,
     booking_api.router,
+    exporting_api.router,
+    importing_api.router,
     notices_api.router,
     patients_api.router,
     planning_api.router,
+    settings_api.router,
     time_off_api.router,
     policies_api.router,
 ]
@@ -63,6 +75,7 @@ NAVIGATION = [
     web.Link("Patients", "/patients", icon="search", role="staff"),
     web.Link("Notices", "/notices", icon="mail", role="staff"),
     web.Link("Policies", "/policies", icon="shield", role="staff"),
+    web.Link("Set-up", "/settings", icon="settings", role="admin"),
     web.Link("Console", "/console", icon="activity", role="admin"),
 ]
 

@@ -34,7 +34,7 @@ def _flat(items: Sequence[msgspec.Raw], kind: Kind, options: Options) -> Table:
     keys = list({key: None for item in at_most(items) for key in _members(item)})
     columns = headings.check(keys, kind, options)
     titles = {field: keys[column] for field, column in columns.items()}
-    table = Table([], titles)
+    table = Table([], titles, keys)
     for number, item in enumerate(items, 1):
         members, place = msgspec.json.decode(item), f"item {number}"
         cells = {f: _text(members.get(key), f"{place}, {key!r}") for f, key in titles.items()}

@@ -40,7 +40,7 @@ def read(top: Sequence[Line], rest: Iterator[Line], kind: Kind, options: Options
         columns = headings.check(header, kind, options)
         titles = {field: header[column] for field, column in columns.items()}
 
-    table = Table([], titles)
+    table = Table([], titles, header or ())
     asides = [number for number, _ in skipped]
     for number, cells in at_most(chain(body, rest)):
         if cells == header or _is_remark(cells):

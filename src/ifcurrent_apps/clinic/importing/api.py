@@ -1,0 +1,43 @@
+from typing import Annotated
+
+from fastapi import APIRouter, Form, Response, UploadFile
+from sqlalchemy import Connection
+
+from ifcurrent_apps.clinic.importing import summary
+from ifcurrent_apps.clinic.importing.choices import Choices, received, reworded, rewording
+from ifcurrent_apps.clinic.importing.options import Kind
+from ifcurrent_apps.clinic.importing.uploads import read_upload
+from ifcurrent_apps.clinic.web.visit import AtDesk
+from ifcurrent_apps.site import web
+
+router = APIRouter(tags=["Files"])
+
+
+class Import(Choices):
+    kind: Kind
+    file: UploadFile
+    dry_run: bool = False
+
+
+@router.post("/import")
+def import_file(
+    me: web.Admin,
+    desk: AtDesk,
+    once: web.Once,
+    given: Annotated[Import, Form(media_type="multipart/form-data")],
+) -> Response:
+    """All of it or nothing, and no duplicates if repeated. `dry_run` is the preview."""
+
+    def write(tx: Connection) -> Response:
+        if given.dry_run:
+            report = upload.preview(tx, now=desk.now)
+        else:
+            report = upload.apply(tx, by=me.name, now=desk.now)
+        report.notes = list(map(reworded, report.notes))
+        body = summary.as_json(report, desk.clinic.zone, dry_run=given.dry_run)
+        return Response(body, media_type="application/json")
+
+    file = received(given.kind, given.file)
+    with rewording():
+        upload = read_upload(desk.clinic, file.kind, file.name, file.data, given.options())
+        return desk.transact(lambda tx: once(tx, lambda: write(tx)))

@@ -1,0 +1,78 @@
+"""What can be set for each thing, as the API takes and gives it."""
+
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import date
+from typing import Annotated, Any
+
+from pydantic import BaseModel, Field, create_model
+
+from ifcurrent_apps.clinic.booking.orders import Text
+from ifcurrent_apps.clinic.clinics.hours import DEFAULT_HOURS
+from ifcurrent_apps.clinic.clinics.setup import DEFAULT_GRID
+from ifcurrent_apps.site.errors import Invalid, StaleVersion
+
+Hours = Annotated[str, Field(max_length=2000, examples=[DEFAULT_HOURS])]
+
+
+class Settings(BaseModel, extra="forbid"):
+    name: Text
+
+    @property
+    def version(self) -> int:
+        """A checksum, since imports and the command line change these too and keep no count."""
+        return zlib.crc32(self.model_dump_json().encode()) % 10**9
+
+    def check_version(self, seen: int) -> None:
+        if seen != self.version:
+            raise StaleVersion(
+                f"Someone changed {self.name} meanwhile, so your change was not saved. "
+                "Look at theirs, then make yours again."
+            )
+
+
+class ClinicSettings(Settings):
+    timezone: Text
+    hours: Hours = DEFAULT_HOURS
+    grid_minutes: int = DEFAULT_GRID
+    max_patients: int | None = Field(None, description="At one time.")
+
+
+class ProviderSettings(Settings):
+    specialties: list[Text] = Field([], max_length=100)
+    capacity: int = 1
+    shifts: Hours = Field("", description="With no shifts of either kind, the opening hours.")
+    dated_shifts: dict[date, Text] = Field(
+        {}, max_length=2000, description='From today on, as {"2027-01-04": "09:00-12:00"}.'
+    )
+
+
+class TreatmentSettings(Settings):
+    minutes: int
+    specialty: Text | None = None
+    equipment_ids: list[int] = Field([], max_length=100)
+
+
+class EquipmentSettings(Settings):
+    quantity: int = 1
+
+
+def as_stored(model: type[Settings]) -> Any:
+    return create_model(f"Stored{model.__name__}", __base__=model, id=(int, ...))
+
+
+def as_edit(model: type[Settings]) -> Any:
+    """The same fields, of which any may be left out."""
+    fields: dict[str, Any] = {
+        name: (field.rebuild_annotation(), None) for name, field in model.model_fields.items()
+    }
+    return create_model(f"Edit{model.__name__}", __config__=model.model_config, **fields)
+
+
+@contextmanager
+def blaming(field: str) -> Iterator[None]:
+    try:
+        yield
+    except Invalid as error:
+        raise Invalid(str(error), field=field) from None
