@@ -1,7 +1,9 @@
 """Drafting, previewing and approving, over the API and at the command line."""
 
 import json
+import shlex
 from datetime import UTC, datetime, timedelta
+from pathlib import Path
 
 import pytest
 from hypothesis import given
@@ -186,6 +188,13 @@ def test_a_preview_reports_its_progress(office, monkeypatch):
     )
 
 
+def test_the_manuals_example_runs(cli):
+    manual = (Path(__file__).parents[2] / "docs/clinic/policies.md").read_text()
+    for line in manual.partition("```sh\n")[2].partition("```")[0].splitlines():
+        printed = cli(*shlex.split(line)[1:])
+    assert "baseline, policy 1" in printed
+
+
 def test_the_command_line_takes_a_policy_through_every_step(cli):
     cli("user", "add", "Ada", "--role", "admin")
     cli("user", "add", "Sam", "--role", "staff")
@@ -204,7 +213,7 @@ def test_the_command_line_takes_a_policy_through_every_step(cli):
     cli("policy", "draft", "--override", *sam)
     cli("policy", "retire", 2, *sam)
 
-    assert "2 days, 1 h before    baseline, policy 1" in cli("policy", "rules")
+    assert "2 days before, 1 h before   baseline, policy 1" in cli("policy", "rules")
     assert json.loads(cli("policy", "rules", "--json"))["max_horizon_days"]["value"] is None
     assert [line.split()[1] for line in cli("policy", "list").splitlines()] == ["RETIRED", "ACTIVE"]
     assert "Cancelled. It was withdrawn before its time. (Ada)" in cli("policy", "show", 1)

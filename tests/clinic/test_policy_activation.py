@@ -109,6 +109,7 @@ def test_another_activation_makes_it_stale_even_back_to_the_same_rules(
     path = scheduled(office, ours, min_lead_minutes=120)
     enact(office, theirs, max_horizon_days=30)
     last = enact(office, theirs, max_horizon_days=60)
+    assert office.admin.get(path).json()["activation"]["overtaken"]
     work(office)
     assert status(office, path) == ("DRAFT", "STALE_REJECTED", "POLICY_CHANGED")
     assert premise in [change.premise for change in command(office, path).changes]
@@ -120,6 +121,7 @@ def test_only_a_baseline_minds_a_new_clinic_or_another_clinics_override(office):
     with office.engine.begin() as tx:
         office.furnish(tx, office.north.clinic.tenant_id, "East", " East")
     east = enact(office, "East", min_lead_minutes=30)
+    assert not office.admin.get(override).json()["activation"]["overtaken"]
     work(office)
     work(office, DUE + HOUR)
     assert status(office, baseline) == ("DRAFT", "STALE_REJECTED", "POLICY_CHANGED")

@@ -10,6 +10,8 @@ from ifcurrent_apps.clinic.policies.activation import Activate
 from ifcurrent_apps.clinic.providers.absences import add_absence
 from ifcurrent_apps.clinic.providers.setup import find_provider
 from ifcurrent_apps.clinic.schedule import Span
+from tests.clinic.carriers import Clock
+from tests.clinic.notices import fates
 from tests.clinic.policies import draft, enact, ready, scheduled
 from tests.clinic.test_booking import book, edit
 
@@ -87,6 +89,17 @@ def test_overbooking_is_limited_for_each_provider_and_day(any_office):
     assert book(office, "09:00", **second).status_code == 201
 
 
+def test_new_reminder_times_replace_the_old_for_a_visit_booked_before(office):
+    visit, reminded = book(office, "14:00", patient="Ann Ash").json()["id"], []
+    enact(office, reminder_minutes=[60])
+    with Clock() as clock:
+        for time, day in [("14:01", -1), ("12:01", 0), ("13:01", 0)]:
+            clock.go_to(office.at(time, day))
+            testing.drain(office.store)
+            reminded.append(fates(office, visit).count(("reminder", "sent")))
+    assert reminded == [0, 0, 1]
+
+
 def ill_on_monday(office):
     with office.engine.begin() as tx:
         lee = find_provider(tx, office.north.clinic.id, "Dr. Lee")
@@ -127,7 +140,7 @@ def test_an_activation_cannot_slip_between_a_plans_recheck_and_its_commit(any_of
 
 def test_a_booking_that_waited_for_an_activation_is_judged_by_it(any_office, monkeypatch):
     office = any_office
-    job, _ = _stored(office, None, max_horizon_days=1), office.staff
+    job = _stored(office, None, max_horizon_days=1)
     monkeypatch.setattr(Activate, "compute", lambda *_: job.result, raising=False)
     with testing.inside_commit(office.store, job.instance, applied=True) as race:
         booking = race.meanwhile(lambda: book(office))

@@ -41,7 +41,7 @@ def rules(ctx: typer.Context, as_json: Json = False) -> None:
         return
     for name, rule in found.items():
         source = f"{rule.source}, policy {rule.policy_id}" if rule.policy_id else rule.source
-        typer.echo(f"{name:<29}{SETTINGS[name].say(rule.value):<21} {source}")
+        typer.echo(f"{name:<29}{SETTINGS[name].say(rule.value):<27} {source}")
 
 
 @policy.command("list")

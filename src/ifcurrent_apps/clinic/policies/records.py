@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Any
 
-from sqlalchemy import Connection, select, update
+from sqlalchemy import Connection, func, select, update
 
 from ifcurrent_apps.clinic import rows
 from ifcurrent_apps.clinic.policies.rules import Values
@@ -99,6 +99,18 @@ def latest_activation(tx: Connection, policy_id: int) -> Activation | None:
     query = select(policy_activations).filter_by(policy_id=policy_id)
     row = tx.execute(query.order_by(policy_activations.c.id.desc()).limit(1)).first()
     return Activation(*row) if row else None
+
+
+def is_overtaken(tx: Connection, policy: Policy) -> bool:
+    """Whether a head that it pinned has moved since it was scheduled. The commit alone decides."""
+    e, place = policy_events.c, policies.c.clinic_id
+    scheduled = select(func.max(e.id)).where(e.policy_id == policy.id, e.kind == "scheduled")
+    query = (
+        select(e.id).join(policies).where(e.tenant_id == policy.tenant_id, e.kind == "activated")
+    )
+    if policy.clinic_id:
+        query = query.where(place.is_(None) | (place == policy.clinic_id))
+    return tx.scalar(query.where(e.id > tx.scalar(scheduled)).limit(1)) is not None
 
 
 def set_state(tx: Connection, policy_id: int, state: State) -> None:

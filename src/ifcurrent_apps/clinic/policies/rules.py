@@ -92,7 +92,7 @@ class Setting:
         if value is None:
             return "no limit"
         if isinstance(value, list):
-            return ", ".join(map(duration, value)) + " before" if value else "none"
+            return ", ".join(f"{duration(each)} before" for each in value) or "none"
         if self.unit == "minutes":
             return duration(value) if value else "none"
         return f"{value:,} {self.unit.removesuffix('s') if value == 1 else self.unit}".strip()
@@ -136,7 +136,13 @@ SETTINGS = {
             "minutes",
         ),
         Setting(OVERBOOKING, "Overbooking", "The most for one provider on one day.", 1000, "a day"),
-        Setting(REMINDERS, "Reminders", "Minutes before a visit.", 14 * _DAY, lowest=5),
+        Setting(
+            REMINDERS,
+            "Reminders",
+            "Minutes before a visit, with commas between, or “none”.",
+            14 * _DAY,
+            lowest=5,
+        ),
         *(Setting(WEIGHT + name, *_WEIGHTS[name], HEAVIEST) for name in asdict(Weights())),
     ]
 }

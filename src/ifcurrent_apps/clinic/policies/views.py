@@ -12,7 +12,7 @@ from ifcurrent_apps.clinic.policies.heads import Effective, Source
 from ifcurrent_apps.clinic.policies.outcomes import job_of
 from ifcurrent_apps.clinic.policies.preview import evidence_for
 from ifcurrent_apps.clinic.policies.readiness import explain, obstacles
-from ifcurrent_apps.clinic.policies.records import Policy, latest_activation
+from ifcurrent_apps.clinic.policies.records import Policy, is_overtaken, latest_activation
 from ifcurrent_apps.clinic.policies.rules import SETTINGS, Value
 from ifcurrent_apps.clinic.policies.tables import State
 
@@ -43,6 +43,7 @@ class ActivationView:
     revision: int
     at: datetime
     job_id: int
+    overtaken: bool  # it is pending, but already bound to be stale
 
 
 @dataclass(frozen=True)
@@ -104,4 +105,5 @@ def _activation(tx: Connection, store: ifcurrent.Store, policy: Policy) -> Activ
         "DONE" if it.outcome else "PENDING",
         *(outcome, code, explain(code) if code else None),
         *(it.revision, it.due_at, it.job_id),
+        overtaken=not it.outcome and (it.revision != policy.revision or is_overtaken(tx, policy)),
     )
