@@ -94,18 +94,24 @@ class AsyncStore:
 
     @overload
     async def transact(
-        self, function: Callable[[Any], Awaitable[T]], *scopes: ScopeKey | Scope
+        self, function: Callable[[Any], Awaitable[T]], *scopes: ScopeKey | Scope, lasting: float = 0
     ) -> T: ...
     @overload
-    async def transact(self, function: Callable[[Any], T], *scopes: ScopeKey | Scope) -> T: ...
-    async def transact(self, function: Callable[[Any], Any], *scopes: ScopeKey | Scope) -> Any:
+    async def transact(
+        self, function: Callable[[Any], T], *scopes: ScopeKey | Scope, lasting: float = 0
+    ) -> T: ...
+    async def transact(
+        self, function: Callable[[Any], Any], *scopes: ScopeKey | Scope, lasting: float = 0
+    ) -> Any:
         """Call `function(tx)` with these scopes to itself, again if it must yield."""
-        return await greenlet_spawn(self._store.transact, function, *scopes)
+        return await greenlet_spawn(self._store.transact, function, *scopes, lasting=lasting)
 
     @asynccontextmanager
-    async def transaction(self, *scopes: ScopeKey | Scope) -> AsyncIterator[Any]:
+    async def transaction(
+        self, *scopes: ScopeKey | Scope, lasting: float = 0
+    ) -> AsyncIterator[Any]:
         """Yield an async `tx` that has these scopes to itself, or raise `Busy`."""
-        blocking = self._store.transaction(*scopes)
+        blocking = self._store.transaction(*scopes, lasting=lasting)
         tx = await greenlet_spawn(blocking.__enter__)
         try:
             yield tx

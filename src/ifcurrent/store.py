@@ -96,7 +96,7 @@ class Store:
         """Return the statements that install, or remove, the scopes' triggers. Runs nothing."""
         return self._sql.ddl(remove=remove)
 
-    def run(self, task: Task, *, key: str | None = None) -> Decision:
+    def run(self, task: Task, key: str | None = None) -> Decision:
         """Pin, compute and commit; while that is stale, again, up to `task.recomputes` times."""
         arguments_of(task)
         return self._guard.run(task, key, task.recomputes)
@@ -145,17 +145,20 @@ class Store:
         return self._guard.backend.decisions(selection)
 
     @contextmanager
-    def transaction(self, *scopes: ScopeKey | Scope) -> Iterator[Any]:
+    def transaction(self, *scopes: ScopeKey | Scope, lasting: float = 0) -> Iterator[Any]:
         """Yield a `tx` that has these scopes to itself. Raises `Busy` if it cannot get them."""
-        with self._sql.transaction(scope_keys(scopes)) as unit:
+        with self._sql.transaction(scope_keys(scopes), lasting) as unit:
             yield unit.lend(asynchronous=self._asynchronous)
 
-    def transact(self, function: Callable[[Any], T], *scopes: ScopeKey | Scope) -> T:
+    def transact(
+        self, function: Callable[[Any], T], *scopes: ScopeKey | Scope, lasting: float = 0
+    ) -> T:
         """Call `function(tx)` with these scopes to itself, again from the start if it must yield.
 
-        This is the place for an application's own check-then-write.
+        This is the place for an application's own check-then-write. One that is meant to be long,
+        such as an import, says for how many seconds it may be `lasting`.
         """
-        return self._sql.transact(function, scope_keys(scopes))
+        return self._sql.transact(function, scope_keys(scopes), lasting)
 
     def enqueue(
         self,

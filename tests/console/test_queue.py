@@ -144,6 +144,14 @@ def test_an_entry_recomputed_by_the_application_leaves_the_queue(world, console)
     assert "Not decided yet" in console.words(f"/items/{fresh}")
 
 
+def test_an_entry_past_its_deadline_can_only_be_dismissed(world, console):
+    world.race(101)
+    item_id = world.work(Summarise(101), deadline=datetime.now(UTC) + timedelta(seconds=60))
+    assert console.item(item_id)["actions"] == ["recompute", "dismiss"]
+    with advance(61):
+        assert console.item(item_id)["actions"] == ["dismiss"]
+
+
 def test_a_message_offers_no_retry_while_the_leader_is_silent(world, console):
     world.pager_is_down = True
     item_id = world.work(Notify(101))

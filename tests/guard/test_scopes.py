@@ -134,3 +134,16 @@ def test_a_long_stay_at_the_gate_is_warned_of(world, caplog, refused):
             world.open_store(engine).run(Slow())
         world.dispose(engine)
         assert caplog.text.count("held the gate") == warnings
+
+
+@on_postgres
+@pytest.mark.only(sessions=False)
+def test_a_transaction_that_says_it_is_long_is_neither_cut_off_nor_warned_of(world, caplog):
+    def stay(tx):
+        tx.execute(sa.text("SELECT pg_sleep(0.55)"))  # Over half of deadlock_timeout.
+        return tx.scalar(sa.text("SHOW idle_in_transaction_session_timeout"))
+
+    assert world.store.transact(stay, world.team(1), lasting=120) == "2min"
+    assert "held the gate" not in caplog.text
+    assert world.store.transact(stay, world.team(1), lasting=0.1) == "5s"
+    assert "held the gate" in caplog.text

@@ -1,5 +1,6 @@
 """What the triggers do for writers that know nothing of ifcurrent, on tables of every shape."""
 
+import random
 import subprocess
 import uuid
 from dataclasses import dataclass
@@ -302,3 +303,23 @@ def test_an_alembic_migration_can_install_and_remove_the_triggers(engine):
                 op.execute(statement)
 
     assert_ddl_installs_and_removes(Shelf(engine), migrate)
+
+
+def test_a_string_key_of_any_length_is_written_gated_and_counted(engine):
+    shelf = Shelf(engine, sa.Text)
+    shelf.store.migrate()
+    key = "".join(map(chr, random.Random(0).choices(range(0x20000, 0x2A000), k=5000)))
+    shelf.assert_gated_and_counted(lambda: shelf.add(key), key)
+    shelf.store.prune()  # Which indexes the decision under its scopes.
+    assert str(shelf.scope(key)) != str(shelf.scope(key + "!"))
+
+
+def test_a_scope_of_whole_tables_is_recorded_by_its_name_however_it_is_listed(shelf):
+    shelf.cover(shelf.table)
+    shelf.store.migrate()
+
+    class Bare(type(shelf.task())):
+        def scopes(self):
+            return [shelf.scope]
+
+    assert shelf.store.run(Bare()).scopes == shelf.store.run(shelf.task()).scopes == ["shelf"]

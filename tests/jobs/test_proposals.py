@@ -187,3 +187,33 @@ def test_a_request_dropped_during_its_approval_is_cancelled_and_a_worker_commits
     assert asyncio.run_coroutine_threadsafe(drop(), world.loop).result()
     world.drain(store, after=31)
     assert world.results() == [21]
+
+
+@pytest.mark.parametrize("twin_applies", ["before", "while it is held"])
+def test_a_recomputed_proposal_keeps_its_tickets_key(world, store, twin_applies):
+    stale = store.propose(Double(), store.pin(Double(), "order 7").ticket, 20)
+    world.edit(1, 11)
+    store.approve(stale, by="kim")
+    fresh = store.recompute(stale)
+    if twin_applies != "before":
+        world.drain()
+    twin = store.run(Double(), "order 7")
+    world.drain()
+    if twin_applies != "before":
+        store.approve(fresh, by="kim")
+    assert (store.job(fresh).outcome, store.job(fresh).decision.id) == ("APPLIED", twin.id)
+    assert world.results() == [22]
+
+
+def test_a_finished_entry_is_not_started_again_after_its_deadline(world, store, script):
+    stale = propose(store, deadline=from_now(60))
+    world.edit(1, 11)
+    store.approve(stale, by="kim")
+    script.then(ifcurrent.Permanent("BROKEN"))
+    failed = store.enqueue(Double(), deadline=from_now(60))
+    world.drain()
+    for action, job_id in [(store.recompute, stale), (store.retry, failed)]:
+        with testing.advance(61), pytest.raises(JobError, match=r"deadline .* has passed"):
+            action(job_id)
+    assert [job.outcome for job in store.jobs()] == ["FAILED", "STALE_REJECTED"]
+    assert store.job(store.recompute(stale)).deadline == store.job(stale).deadline

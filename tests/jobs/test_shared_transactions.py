@@ -1,5 +1,6 @@
 """Jobs that share a transaction keep, each for itself, every guarantee of a job alone."""
 
+import asyncio
 import threading
 from dataclasses import dataclass
 
@@ -80,6 +81,21 @@ def test_a_job_that_fails_halfway_leaves_nothing_and_costs_others_no_attempt(
     assert (last.outcome, last.code) == ("FAILED", "BROKEN")
     assert {(job.outcome, job.attempts) for job in others} == {("APPLIED", 1)}
     assert world.results() == DOUBLED[:-1]
+
+
+@pytest.mark.parametrize("error", [SystemExit, asyncio.CancelledError])
+def test_a_hook_that_exits_is_not_blamed_on_the_job_that_took_it_along(
+    world, run_together, monkeypatch, error
+):
+    def apply(self, tx, value):
+        Double.apply(self, tx, value)
+        self.transactions.append(tx)
+        if self.transactions.count(tx) > 1:
+            raise error
+
+    monkeypatch.setattr(Together, "apply", apply)
+    assert {job.outcome for job in run_together(map(Together, ITEMS))} == {"APPLIED"}
+    assert world.results() == DOUBLED
 
 
 @pytest.mark.parametrize(

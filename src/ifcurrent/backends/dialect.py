@@ -40,6 +40,9 @@ class Dialect(Protocol):
 
     def gate(self, connection: sa.Connection, keys: Sequence[ScopeKey]) -> None: ...
 
+    def allow(self, connection: sa.Connection, seconds: float) -> None:
+        """Take this transaction neither for frozen nor for slow, until it has lasted so long."""
+
     def reading(
         self, connection: sa.Connection, covers: Sequence[Cover]
     ) -> AbstractContextManager[set[str]]:

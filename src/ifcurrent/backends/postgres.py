@@ -37,6 +37,7 @@ _FAULTS = {
 _IN_ERROR = 3  # libpq's PQTRANS_INERROR
 _FOLD_PAUSE = 0.1  # Seconds: in a burst of commits, a few fold for all.
 _GATE_CLOSED = "ifcurrent.gate_closed"
+_ALLOWED = "ifcurrent.allowed"
 
 _CLOCK = "SELECT date_part('epoch', statement_timestamp())"
 _DEADLOCK_TIMEOUT = "date_part('epoch', current_setting('deadlock_timeout')::interval)"
@@ -104,6 +105,7 @@ _INSTALLED = sa.text("""
 
 class Postgres:
     def __init__(self, freeze_timeout: float) -> None:
+        self._freeze_timeout = freeze_timeout
         self._begin = _BEGIN.format(round(freeze_timeout * 1000))
         self._fold_at = 0.0
 
@@ -117,8 +119,10 @@ class Postgres:
         try:
             yield now
         finally:
-            if closed_at := connection.get_execution_options().get(_GATE_CLOSED):
-                _warn_if_long(time.monotonic() - closed_at, deadlock_timeout)
+            options = connection.get_execution_options()
+            if closed_at := options.get(_GATE_CLOSED):
+                allowed = options.get(_ALLOWED, 0)
+                _warn_if_long(time.monotonic() - closed_at, allowed, deadlock_timeout)
 
     def clock(self, connection: sa.Connection) -> float:
         return float(connection.exec_driver_sql(_CLOCK).scalar_one())
@@ -141,13 +145,18 @@ class Postgres:
         wanted = {
             "scopes": [key.scope.name for key in keys],
             "spaces": [triggers.lock_space(key.scope.name) for key in keys],
-            "keys": [key.text for key in keys],
+            "keys": [key.matched for key in keys],
         }
         if time.monotonic() >= self._fold_at:  # Before the gate, while writers can still pass.
             connection.execute(_FOLD_KEYS, wanted | {"limit": 10_000})
             self._fold_at = time.monotonic() + _FOLD_PAUSE
         connection.execute(_GATE, wanted)
         connection.execution_options(**{_GATE_CLOSED: time.monotonic()})
+
+    def allow(self, connection: sa.Connection, seconds: float) -> None:
+        silence = round(max(seconds, self._freeze_timeout) * 1000)
+        connection.exec_driver_sql(f"SET LOCAL idle_in_transaction_session_timeout = {silence}")
+        connection.execution_options(**{_ALLOWED: seconds})
 
     @contextmanager
     def reading(self, connection: sa.Connection, covers: Sequence[Cover]) -> Iterator[set[str]]:
@@ -171,7 +180,7 @@ class Postgres:
         return connection.scalars(_INSTALLED).all()
 
     def lock_schema(self, connection: sa.Connection) -> None:
-        connection.exec_driver_sql("SET LOCAL idle_in_transaction_session_timeout = '60s'")
+        self.allow(connection, 60)
         connection.exec_driver_sql(f"SELECT pg_advisory_xact_lock({triggers.lock_space('')}, -1)")
 
     def fold_changes(self, connection: sa.Connection, limit: int) -> int:
@@ -208,11 +217,12 @@ def _tables(covers: Sequence[Cover]) -> list[str]:
     return [quoted(cover.schema, cover.table) for cover in covers]
 
 
-def _warn_if_long(seconds: float, deadlock_timeout: float) -> None:
-    if seconds > deadlock_timeout / 2:
+def _warn_if_long(seconds: float, allowed: float, deadlock_timeout: float) -> None:
+    if seconds > max(allowed, deadlock_timeout / 2):
         log.warning(
             "A commit held the gate for %.2f s. Past deadlock_timeout (%.2f s) a waiting writer "
-            "can lose a deadlock: read less, or move work from apply to compute.",
+            "can lose a deadlock: read less, or move work from apply to compute. A "
+            "transaction that is meant to be long can say so with lasting=.",
             seconds,
             deadlock_timeout,
         )

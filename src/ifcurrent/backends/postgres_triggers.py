@@ -3,7 +3,7 @@
 from zlib import crc32
 
 from ifcurrent.backends.dialect import literal, quoted
-from ifcurrent.backends.scope import Cover
+from ifcurrent.backends.scope import MATCHED_LENGTH, Cover
 
 BUCKETS = 128
 """A scope's keys share this many locks, so that a bulk update cannot exhaust the lock table."""
@@ -16,7 +16,7 @@ EVENTS = {
 
 _SPELLINGS = {
     "integer": "{}::text",
-    "string": "{}",
+    "string": f"left({{}}, {MATCHED_LENGTH})",
     "uuid": "replace({}::text, '-', '')",
     "date": "to_char({}, 'YYYY-MM-DD')",
 }

@@ -81,6 +81,7 @@ jobs = sa.Table(
     sa.Column("error", sa.Text),
     sa.Column("approvals", sa.Integer, nullable=False),
     sa.Column("ticket", sa.Text),
+    sa.Column("ticket_key", sa.Text),
     sa.Column("result", sa.Text),
     sa.Column("progress", sa.Text),
     sa.Column("decision_id", sa.Text),

@@ -18,6 +18,9 @@ from ifcurrent.guard.errors import SetupError, TaskError
 
 KeyKind: TypeAlias = Literal["integer", "string", "uuid", "date"]
 
+MATCHED_LENGTH = 200
+"""Characters of a key that tell it from others. A whole one might not fit in an index entry."""
+
 _KINDS: dict[type, KeyKind] = {
     sa.Integer: "integer",
     sa.String: "string",
@@ -86,6 +89,9 @@ class Scope:
     def __repr__(self) -> str:
         return f"<Scope {self.name} on {', '.join(map(str, self._covers))}>"
 
+    def __str__(self) -> str:
+        return self.name
+
     def __call__(self, key: int | str | UUID | date | None = None) -> "ScopeKey":
         """Pick the rows with this key. A scope of whole tables takes none."""
         if self._kind is None:
@@ -106,9 +112,16 @@ class ScopeKey:
 
     scope: Scope
     text: str
-    """The key as the triggers spell it."""
+
+    @property
+    def matched(self) -> str:
+        """The key as the triggers spell it."""
+        return self.text[:MATCHED_LENGTH]
 
     def __str__(self) -> str:
+        if len(self.text) > MATCHED_LENGTH:  # The console indexes this, and admits people by it.
+            digest = hashlib.sha256(self.text.encode(errors="surrogatepass")).hexdigest()
+            return f"{self.scope.name}:{self.matched}~{digest}"
         return f"{self.scope.name}:{self.text}" if self.scope._kind else self.scope.name
 
     @overload
@@ -119,7 +132,8 @@ class ScopeKey:
         """Return a number that grows with every write to these rows, even one that is undone."""
         if isinstance(tx, AsyncConnection | AsyncSession):
             return tx.run_sync(self.generation)
-        return int(tx.execute(_GENERATION, {"scope": self.scope.name, "key": self.text}).scalar())
+        wanted = {"scope": self.scope.name, "key": self.matched}
+        return int(tx.execute(_GENERATION, wanted).scalar())
 
 
 def scope_keys(listed: Any) -> list[ScopeKey]:

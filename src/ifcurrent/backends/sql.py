@@ -82,21 +82,21 @@ class SqlBackend:
 
         return self._persist(once, repeatable=repeatable)
 
-    def transact(self, body: Callable[..., T], keys: list[ScopeKey]) -> T:
+    def transact(self, body: Callable[..., T], keys: list[ScopeKey], lasting: float) -> T:
         def gated(unit: SqlUnit) -> Any:
-            self._enter_gate(unit, keys)
+            self._enter_gate(unit, keys, lasting)
             return unit.call(body)
 
         return self.run(gated, Mode.LATEST if keys else Mode.SERIAL, repeatable=False)  # type: ignore[no-any-return]
 
     @contextmanager
-    def transaction(self, keys: list[ScopeKey]) -> Iterator[SqlUnit]:
+    def transaction(self, keys: list[ScopeKey], lasting: float) -> Iterator[SqlUnit]:
         def enter(progress: Progress) -> tuple[SqlUnit, ExitStack]:
             with ExitStack() as stack:
                 unit = stack.enter_context(
                     self.open(Mode.LATEST if keys else Mode.SERIAL, progress)
                 )
-                self._enter_gate(unit, keys)
+                self._enter_gate(unit, keys, lasting)
                 return unit, stack.pop_all()
 
         unit, stack = self._persist(enter)
@@ -147,7 +147,11 @@ class SqlBackend:
                 "Inside a hook, use its tx, not the store."
             )
 
-    def _enter_gate(self, unit: SqlUnit, keys: list[ScopeKey]) -> None:
+    def _enter_gate(self, unit: SqlUnit, keys: list[ScopeKey], lasting: float) -> None:
+        if not 0 <= lasting <= 86400:
+            raise ValueError("`lasting` is a number of seconds, up to a day.")
+        if lasting:
+            self.dialect.allow(unit.connection, lasting)
         if unverified := [cover for cover in covers_of(keys) if cover not in self._verified]:
             unit.require_triggers(unverified)
             self._verified.update(unverified)

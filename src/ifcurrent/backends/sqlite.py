@@ -10,7 +10,7 @@ import sqlalchemy as sa
 
 from ifcurrent.backends.dialect import Mode, literal, quoted
 from ifcurrent.backends.retrying import Fault
-from ifcurrent.backends.scope import Cover, ScopeKey
+from ifcurrent.backends.scope import MATCHED_LENGTH, Cover, ScopeKey
 from ifcurrent.guard.errors import SetupError, TaskError
 from ifcurrent.guard.runtime import Runtime
 
@@ -59,6 +59,9 @@ class SQLite:
 
     def gate(self, connection: sa.Connection, keys: Sequence[ScopeKey]) -> None:
         """BEGIN IMMEDIATE has shut out every other writer already."""
+
+    def allow(self, connection: sa.Connection, seconds: float) -> None:
+        """SQLite never ends a transaction for its length."""
 
     @contextmanager
     def reading(self, connection: sa.Connection, covers: Sequence[Cover]) -> Iterator[set[str]]:
@@ -146,6 +149,8 @@ def _count(cover: Cover, rows: list[str]) -> str:
     keys = [f"CAST({row}.{quoted(column)} AS TEXT)" for row in rows for column in cover.columns]
     if cover.kind == "uuid":
         keys = [f"lower(replace({key}, '-', ''))" for key in keys]
+    elif cover.kind == "string":
+        keys = [f"substr({key}, 1, {MATCHED_LENGTH})" for key in keys]
     scope, keys = literal(cover.scope), keys or ["''"]
     # No upsert: the ON CONFLICT clause of the writer's own statement would override it.
     return "".join(

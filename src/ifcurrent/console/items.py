@@ -17,6 +17,7 @@ from ifcurrent.console.access import Operator
 from ifcurrent.console.vitals import Vitals
 from ifcurrent.guard.decision import Decision, Outcome
 from ifcurrent.guard.task import Work
+from ifcurrent.jobs.actions import is_late
 from ifcurrent.jobs.states import State
 from ifcurrent.jobs.submit import computes
 from ifcurrent.observation import lanes, observer
@@ -113,6 +114,8 @@ class Item:
         if entry and entry.state != State.DONE:
             waits = outcome is Outcome.RETRYABLE and entry.state == State.WAITING
             return ["retry", "cancel"] if waits and not self._hurried() else ["cancel"]
+        if entry and is_late(entry, self.view.unit.now):
+            return ["dismiss"]
         if outcome is Outcome.STALE_REJECTED and self.can_be_recomputed:
             return ["recompute", "dismiss"]
         return ["retry", "dismiss"] if outcome is Outcome.FAILED else ["dismiss"]

@@ -48,7 +48,7 @@ class Guard:
     """Told of each stage that a task reaches. `ifcurrent.testing` pauses a task in one."""
 
     def run(self, task: Task, key: str | None, recomputes: int) -> Decision:
-        if earlier := self._applied_with(key):
+        if earlier := self.applied_with(key):
             return earlier
         number, previous = 1, None
         while True:
@@ -68,7 +68,7 @@ class Guard:
 
     @traced
     def pin(self, task: Task, key: str | None) -> tuple[Any, Ticket]:
-        twin = self._applied_with(key)
+        twin = self.applied_with(key)
         facts = self.backend.snapshot(lambda unit: unit.read(task))
         # Dated from its twin, a late ticket expires before the record that stops it is pruned.
         now = twin.decided_at.timestamp() if twin else self.backend.now()
@@ -136,7 +136,7 @@ class Guard:
         skipped = replace(_draft(task, ticket, Outcome.SKIPPED, {}), code=code)
         return self.backend.commit(lambda unit: _record(unit, skipped, ticket, rider), gated=True)
 
-    def _applied_with(self, key: str | None) -> Decision | None:
+    def applied_with(self, key: str | None) -> Decision | None:
         if key is None:
             return None
         check_label(key, "A key")

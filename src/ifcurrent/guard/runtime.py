@@ -94,9 +94,18 @@ class Blocking:
         returned = hook(*arguments)
         if not inspect.iscoroutine(returned):
             return returned
-        future = asyncio.run_coroutine_threadsafe(returned, _shared_loop(os.getpid()))
+        loop = _shared_loop(os.getpid())
+        if asyncio._get_running_loop() is loop:
+            returned.close()
+            raise TaskError(
+                f"{returned.__qualname__} would wait for ever for the `async def` hook or tick "
+                "that runs it. There, use ifcurrent.AsyncStore or asyncio.to_thread()."
+            )
+        future = asyncio.run_coroutine_threadsafe(_sparing_the_loop(returned), loop)
         try:
             return future.result()
+        except _Exit as wrapped:
+            raise wrapped.args[0] from None
         finally:
             future.cancel()
 
@@ -146,6 +155,25 @@ def in_thread(work: Callable[[], T]) -> Future[T]:
 
     threading.Thread(target=contextvars.copy_context().run, args=[run], daemon=True).start()
     return future
+
+
+def is_own_fault(error: BaseException) -> bool:
+    """Whether a hook failed, if only by sys.exit(), or else its caller is being stopped."""
+    if isinstance(error, asyncio.CancelledError):
+        task = asyncio.current_task() if asyncio._get_running_loop() else None
+        return not (task and task.cancelling())
+    return isinstance(error, Exception | SystemExit)
+
+
+class _Exit(Exception):
+    """Carries the two exceptions that would end an event loop, and hang all who wait on it."""
+
+
+async def _sparing_the_loop(work: Awaitable[T]) -> T:
+    try:
+        return await work
+    except (SystemExit, KeyboardInterrupt) as error:
+        raise _Exit(error) from None
 
 
 _starting_loop = threading.Lock()

@@ -30,6 +30,10 @@ def unknown(job_id: int) -> JobError:
     return JobError(f"There is no job {job_id}. Finished ones are deleted after their retention.")
 
 
+def is_late(entry: sa.Row[Any], now: float) -> bool:
+    return entry.deadline is not None and bool(entry.deadline < now)
+
+
 def approve(unit: SqlUnit, job_id: int, by: str) -> str | None:
     """Record an approval. If the proposal is now to be committed, return its task's name."""
     entry = _lock(unit, job_id)
@@ -38,7 +42,7 @@ def approve(unit: SqlUnit, job_id: int, by: str) -> str | None:
         raise JobError(f"Job {job_id} has no result to approve yet. Wait until it is held.")
     if entry.state != State.HELD:
         return None
-    if entry.deadline is not None and entry.deadline < unit.now:
+    if is_late(entry, unit.now):
         _set(unit, job_id, **finished(Outcome.MISSED, DEADLINE_PASSED, unit.now))
         return None
     approvers = _approvers(unit, job_id)
@@ -65,6 +69,7 @@ def retry(unit: SqlUnit, job_id: int, by: str | None) -> None:
     """Bring a scheduled attempt forward, or give a failed entry a fresh set of attempts."""
     entry = _lock(unit, job_id)
     if entry.outcome == Outcome.FAILED:
+        _require_time(unit, entry)
         again = {"outcome": "RETRYABLE", "finished_at": None, "attempts": 0}
         _set(unit, job_id, **again, state=State.WAITING.value, due_at=unit.now)
     elif entry.outcome != Outcome.RETRYABLE:
@@ -83,7 +88,7 @@ def retry(unit: SqlUnit, job_id: int, by: str | None) -> None:
 def recompute(
     unit: SqlUnit, job_id: int, by: str | None, registry: Mapping[str, type[Work]]
 ) -> int:
-    """Enqueue a stale entry's task afresh. The new result needs all its approvals again."""
+    """Enqueue a stale entry's task afresh, with the same approvals, deadline and ticket's key."""
     entry = _lock(unit, job_id)
     if entry.recomputed_as:
         return int(entry.recomputed_as)
@@ -91,6 +96,7 @@ def recompute(
         raise JobError(f"Job {job_id} is {entry.outcome or entry.state}, not STALE_REJECTED.")
     if entry.task not in registry or not submit.computes(registry[entry.task]):
         raise JobError(f"This store has no task {entry.task} with a `compute` to run again.")
+    _require_time(unit, entry)
     fresh = dict(entry._mapping) | {
         "kind": "job",
         "state": State.WAITING.value,
@@ -113,6 +119,12 @@ def _lock(unit: SqlUnit, job_id: int) -> sa.Row[Any]:
 def _require_approvable(entry: sa.Row[Any]) -> None:
     if not entry.approvals:
         raise JobError(f"Job {entry.id} needs no approval. To withdraw it, use cancel().")
+
+
+def _require_time(unit: SqlUnit, entry: sa.Row[Any]) -> None:
+    """A deadline is the application's rule, so no operator's action lifts or moves it."""
+    if is_late(entry, unit.now):
+        raise JobError(f"The deadline of job {entry.id} has passed. Enqueue the work anew.")
 
 
 def _withdraw(unit: SqlUnit, entry: sa.Row[Any], how: str, by: str | None) -> None:

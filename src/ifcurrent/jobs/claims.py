@@ -33,6 +33,7 @@ class Claim:
     arguments: str
     token: str
     ticket: str | None
+    ticket_key: str | None
     result: str | None
     approvals: int
     attempts: int

@@ -7,7 +7,6 @@ its step again alone.
 
 from collections import deque
 from collections.abc import Callable
-from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
@@ -20,7 +19,7 @@ from ifcurrent.backends.retrying import Progress
 from ifcurrent.backends.sql import SqlBackend
 from ifcurrent.backends.unit import SqlUnit
 from ifcurrent.guard.decision import Decision
-from ifcurrent.guard.runtime import Turns, sleep
+from ifcurrent.guard.runtime import Turns, is_own_fault, sleep
 from ifcurrent.jobs.claims import STAND_IN, Claim, LeaseLost
 
 T = TypeVar("T")
@@ -104,12 +103,17 @@ class _Lane:
         for seat in seats:
             seat.taken = True
         saving_up = self._backend.is_postgres and self._mode is not Mode.SNAPSHOT
-        with suppress(Exception):  # It happens again to the job it belongs to, when that is alone.
+        try:
             with self._backend.open(self._mode, Progress()) as unit:
                 shared = SharedUnit(unit) if saving_up else unit
                 values = [seat.body(shared) for seat in seats]
                 if isinstance(shared, SharedUnit):
                     shared.write_up()
+        except BaseException as error:
+            # A fault happens again to the job it belongs to, when that is alone.
+            if not is_own_fault(error):
+                raise
+        else:
             for seat, value in zip(seats, values, strict=True):
                 seat.returned.append(value)
 

@@ -1,6 +1,5 @@
 """Taking one claimed entry to its next state: a job's rounds, a release, or a delivery."""
 
-import asyncio
 import logging
 import random
 import traceback
@@ -15,7 +14,7 @@ from ifcurrent.guard.backend import Backend
 from ifcurrent.guard.decision import Decision, Outcome
 from ifcurrent.guard.errors import Error, TaskError, TicketError
 from ifcurrent.guard.protocol import Guard
-from ifcurrent.guard.runtime import Signal
+from ifcurrent.guard.runtime import Signal, is_own_fault
 from ifcurrent.guard.task import Attempt, Coded, Skip, Task, Work
 from ifcurrent.guard.ticket import Ticket
 from ifcurrent.jobs import breakers, payload
@@ -82,10 +81,10 @@ class _Run:
             self._end(Outcome.MISSED, DEADLINE_PASSED)
         except LeaseLost:
             raise
-        except (Exception, SystemExit, asyncio.CancelledError) as error:
+        except BaseException as error:
             if self.claim.lost:
                 raise LeaseLost from None
-            if isinstance(error, asyncio.CancelledError) and _caller_is_cancelled():
+            if not is_own_fault(error):  # As when an approver's request is dropped.
                 raise
             self._write(lambda unit, error=error: self._fault(unit, error))  # type: ignore[misc]
 
@@ -108,14 +107,17 @@ class _Run:
 
     def _rounds(self, task: Task) -> None:
         guard, claim, result = self.guard, self.claim, None
+        if twin := guard.applied_with(claim.ticket_key):
+            self._write(lambda unit: self(unit, twin))
+            return
         while True:
             self.last_round = claim.rounds >= task.recomputes
             attempt = self._attempt(result)
             try:
-                facts, ticket = guard.pin(task, None)
+                facts, ticket = guard.pin(task, claim.ticket_key)
                 result, refusal = guard.compute(task, facts, ticket, attempt, claim.cancelled)
             except Skip as skip:
-                guard.skip(task, None, skip.code, self)
+                guard.skip(task, claim.ticket_key, skip.code, self)
                 return
             if claim.lost:
                 raise LeaseLost
@@ -238,9 +240,3 @@ def _frames(error: BaseException) -> str:
     """Say where it was raised, without the text or the source, which may quote personal data."""
     frames = list(traceback.walk_tb(error.__traceback__))[-4:]
     return "".join(f"\n  {f.f_code.co_filename}:{line} in {f.f_code.co_name}" for f, line in frames)
-
-
-def _caller_is_cancelled() -> bool:
-    """As when an approver's request is dropped. A hook's stray CancelledError is only a fault."""
-    task = asyncio.current_task() if asyncio._get_running_loop() else None
-    return bool(task and task.cancelling())

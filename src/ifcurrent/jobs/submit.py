@@ -29,10 +29,12 @@ _LAST_MOMENT = datetime(9999, 1, 1, tzinfo=UTC).timestamp()
 _INSERT = """
     INSERT INTO ifcurrent_jobs AS twin (
         kind, task, arguments, subject, scopes, token, "key", merge_key, state, approvals,
-        attempts_allowed, ticket, result, deadline, enqueued_at, due_at, fence, attempts, rounds)
+        attempts_allowed, ticket, ticket_key, result, deadline, enqueued_at, due_at,
+        fence, attempts, rounds)
     VALUES (
         :kind, :task, :arguments, :subject, :scopes, :token, :key, :key, :state, :approvals,
-        :attempts_allowed, :ticket, :result, :deadline, {now}, coalesce(:due_at, {now}), 0, 0, 0)
+        :attempts_allowed, :ticket, :ticket_key, :result, :deadline, {now},
+        coalesce(:due_at, {now}), 0, 0, 0)
     ON CONFLICT (task, merge_key) WHERE merge_key IS NOT NULL DO UPDATE SET
         arguments = excluded.arguments, subject = excluded.subject, scopes = excluded.scopes,
         approvals = {greatest}(twin.approvals, excluded.approvals),
@@ -143,6 +145,7 @@ def proposal_entry(
         "kind": "proposal",
         "state": (State.HELD if approvals else State.WAITING).value,
         "ticket": parsed.spell(),
+        "ticket_key": parsed.key,
         "result": payload.dump_result(task, result),
     }
 
@@ -184,6 +187,7 @@ def _entry(
         "approvals": int(approvals),
         "attempts_allowed": len(task.retry_delays) + 1,
         "ticket": None,
+        "ticket_key": None,
         "result": None,
         "due_at": due_at,
         "deadline": until,

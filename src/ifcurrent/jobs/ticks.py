@@ -14,6 +14,7 @@ from ifcurrent.backends.dialect import Mode
 from ifcurrent.backends.schema import ticks
 from ifcurrent.backends.sql import SqlBackend
 from ifcurrent.backends.unit import SqlUnit
+from ifcurrent.guard.runtime import is_own_fault
 
 log = logging.getLogger("ifcurrent")
 
@@ -79,7 +80,9 @@ class Leadership:
         began, runtime = self._backend.now(), self._backend.runtime
         try:
             returned = tick.function() if tick.builtin else runtime.compute(tick.function)
-        except (Exception, SystemExit) as error:
+        except BaseException as error:
+            if not is_own_fault(error):
+                raise
             log.warning("The tick %s failed with %s", tick.name, type(error).__name__)
             record: dict[str, Any] = {"failed_at": began, "error": type(error).__name__}
             record["due_at"] = began + min(tick.every, RETRY_WITHIN)
