@@ -1,5 +1,6 @@
 """The edge of a command line: what a person can put right is one line, not a traceback."""
 
+import importlib
 import sys
 from typing import NoReturn
 
@@ -14,8 +15,19 @@ EXIT_BAD_INPUT = 2  # as for a wrong option
 EXIT_DATABASE = 3
 
 
+def launch(product: str) -> None:
+    """Run a product's commands. Its script is installed even when its extra is not."""
+    try:
+        run(importlib.import_module(f"ifcurrent_apps.{product}.commands").app)
+    except ModuleNotFoundError as error:
+        sys.exit(
+            f"Error: ifcurrent-{product} needs {error.name}, which is missing. "
+            f"Install it with: pip install 'ifcurrent[{product}]'"
+        )
+
+
 def run(app: typer.Typer) -> None:
-    """Run a Typer app: the whole of a product's `main`."""
+    """Run a Typer app, and end with the exit status of whatever it refused."""
     app.pretty_exceptions_show_locals = False  # they would hold personal data
     try:
         app()
