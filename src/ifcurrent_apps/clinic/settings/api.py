@@ -66,7 +66,8 @@ def _add_routes(kind: Catalogue[Any]) -> None:
     one = f"{path}/{{{kind.noun}_id}}"
     its_id: Any = Annotated[web.Id, Path(alias=f"{kind.noun}_id")]
     new: Any = kind.model
-    stored, edited = as_stored(kind.model), as_edit(kind.model)
+    stored: Any = as_stored(kind.model)
+    edited: Any = as_edit(kind.model)
 
     @router.get(path, response_model=list[stored], summary=f"List {kind.table.name}")
     def listing(me: Staff, desk: AtDesk) -> object:
