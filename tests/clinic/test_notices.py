@@ -27,6 +27,7 @@ from tests.clinic.notices import (
     move,
     set_status,
 )
+from tests.clinic.policies import enact
 
 
 @pytest.fixture
@@ -260,3 +261,15 @@ def test_whatever_fails_on_the_way_the_last_word_is_the_truth(office, receiver, 
     deliver(office)
 
     assert receiver.news()[-1] == ("moved", n, time)
+
+
+def test_a_new_policy_changes_the_reminders_of_visits_already_booked(hooked, receiver, clock):
+    n = book(hooked, "15:00")
+    enact(hooked, reminder_minutes=[60])
+    for time, day in [("14:00", -1), ("15:01", -1), ("13:01", 0), ("14:01", 0)]:
+        clock.go_to(hooked.at(time, day))
+        deliver(hooked)
+
+    assert [fate for _, fate in fates(hooked, n)] == ["sent", *["POLICY_CHANGED"] * 2, "sent"]
+    [event] = [each["data"] for each in receiver.accepted if each["type"] == "policy.activated"]
+    assert (event["clinic"], event["generation"]) == (hooked.north.clinic.id, 1)

@@ -10,7 +10,7 @@ from ifcurrent_apps.clinic.notices.keys import KeyRing
 from ifcurrent_apps.clinic.notices.model import Channel
 from ifcurrent_apps.clinic.notices.tables import notice_channels
 from ifcurrent_apps.site.database import lock
-from ifcurrent_apps.site.errors import Invalid, NotFound
+from ifcurrent_apps.site.errors import Invalid
 
 LONGEST_URL = 2000
 
@@ -46,27 +46,30 @@ def set_channel(
     if channel is Channel.WEBHOOK and not ring.load():
         raise Invalid("Webhooks are signed. Add a signing key first.", field="url")
     lock(tx, f"channels {clinic_id}")
-    tx.execute(delete(notice_channels).filter_by(clinic_id=clinic_id, channel=channel))
+    remove_channel(tx, clinic_id, channel)
     tx.execute(insert(notice_channels).values(clinic_id=clinic_id, url=url, **vars(setting)))
     return setting
 
 
 def remove_channel(tx: Connection, clinic_id: int, channel: Channel) -> None:
-    statement = delete(notice_channels).filter_by(clinic_id=clinic_id, channel=channel)
-    if not tx.execute(statement).rowcount:
-        raise NotFound(f"The channel {channel} is not set.")
+    _check_settable(channel)
+    tx.execute(delete(notice_channels).filter_by(clinic_id=clinic_id, channel=channel))
 
 
 def clinics_with(tx: Connection, channel: Channel) -> list[int]:
     return list(tx.scalars(select(_c.clinic_id).where(_c.channel == channel)))
 
 
+def _check_settable(channel: Channel) -> None:
+    if channel is Channel.MAILBOX:
+        raise Invalid("The mailbox has no setting. It is in use while no other channel is set.")
+
+
 def _service(channel: Channel, url: str) -> str:
     # Both are slow to import, and bookings come through this module.
     from ifcurrent_apps.clinic.notices import gateways, webhooks
 
-    if channel is Channel.MAILBOX:
-        raise Invalid("The mailbox takes no URL. It is used while no other channel is set.")
+    _check_settable(channel)
     if len(url) > LONGEST_URL or not url.isprintable():
         raise Invalid(f"A URL is one line of at most {LONGEST_URL:,} characters.", field="url")
     return webhooks.host_of(url) if channel is Channel.WEBHOOK else gateways.name_of(channel, url)

@@ -3,20 +3,31 @@
 from dataclasses import dataclass
 from datetime import timedelta
 from typing import TYPE_CHECKING, Any, ClassVar
+from zoneinfo import ZoneInfo
 
-from sqlalchemy import Connection, Row, bindparam, select
+from sqlalchemy import Connection, Row, bindparam, exists, select
 
 import ifcurrent
-from ifcurrent_apps.clinic.appointments.listing import Listed, get_appointment
 from ifcurrent_apps.clinic.appointments.states import Status
-from ifcurrent_apps.clinic.clinics.setup import find_clinic
+from ifcurrent_apps.clinic.appointments.tables import appointments
+from ifcurrent_apps.clinic.clinics.setup import Clinic
+from ifcurrent_apps.clinic.clinics.tables import clinics
 from ifcurrent_apps.clinic.notices import model
 from ifcurrent_apps.clinic.notices.channels import channels_in_use
-from ifcurrent_apps.clinic.notices.model import EXPECTED, LATEST_REMINDER, Channel, Kind, Letter
+from ifcurrent_apps.clinic.notices.model import (
+    EXPECTED,
+    LATEST_REMINDER,
+    Channel,
+    Kind,
+    Letter,
+    Visit,
+)
 from ifcurrent_apps.clinic.notices.tables import notices
 from ifcurrent_apps.clinic.patients.tables import patients
 from ifcurrent_apps.clinic.policies.heads import effective_policy
+from ifcurrent_apps.clinic.providers.tables import providers
 from ifcurrent_apps.clinic.scopes import clinic_scope
+from ifcurrent_apps.clinic.treatments.tables import treatments
 
 if TYPE_CHECKING:
     from ifcurrent_apps.clinic.notices.post import Post
@@ -28,16 +39,27 @@ RETRY_DELAYS = (60, 600, 3600, 5 * 3600, 13 * 3600)
 
 _TRUE_IN = {Kind.CANCELLED: {Status.CANCELLED}, Kind.POSTPONED: {Status.NEEDS_RESCHEDULING}}
 
-_newer = notices.alias("newer")
-_NOTICE = select(
-    notices,
-    select(_newer.c.id)
-    .filter_by(appointment_id=notices.c.appointment_id, lead_minutes=None)
-    .where(_newer.c.channel == notices.c.channel, _newer.c.id > notices.c.id)
-    .exists()
-    .label("has_newer"),
-).where(notices.c.id == bindparam("id"))
-_OPTED_OUT = select(patients.c.opted_out).where(patients.c.id == bindparam("id"))
+_a, _n, _newer = appointments.c, notices.c, notices.alias("newer").c
+_HAS_NEWER = exists().where(
+    _newer.appointment_id == _n.appointment_id,
+    _newer.channel == _n.channel,
+    _newer.lead_minutes.is_(None),
+    _newer.id > _n.id,
+)
+# Built once, since building them for each notice would cost more than running them.
+_NOTICE = (
+    select(notices, _HAS_NEWER.label("has_newer"), patients.c.opted_out)
+    .select_from(notices.join(appointments).join(patients))
+    .where(_n.id == bindparam("id"))
+)
+_VISIT = (
+    select(*_a["id", "version", "external_id", "status", "starts_at", "ends_at", "patient_id"])
+    .add_columns(patients.c.name, providers.c.name, treatments.c.name)
+    .select_from(appointments.join(patients).join(providers))
+    .outerjoin(treatments, _a.treatment_id == treatments.c.id)
+    .where(_a.id == bindparam("id"))
+)
+_CLINIC = select(clinics).where(clinics.c.id == bindparam("id"))
 
 
 @dataclass(frozen=True)
@@ -62,13 +84,14 @@ class Notice(ifcurrent.Message[tuple[Letter, str]]):
         # Only a worker needs Jinja, while every command that books or plans imports this module.
         from ifcurrent_apps.clinic.notices.wording import template_of
 
-        notice = tx.execute(_NOTICE, {"id": self.notice_id}).one()
-        appointment = get_appointment(tx, self.appointment_id)
-        if reason := _outdated(notice, appointment) or _unwanted(tx, notice, appointment):
+        if (notice := tx.execute(_NOTICE, {"id": self.notice_id}).first()) is None:
+            raise ifcurrent.Skip("NO_ADDRESS")  # an import has taken its patient away
+        appointment = Visit(*tx.execute(_VISIT, {"id": self.appointment_id}).one())
+        if reason := _outdated(notice, appointment) or _unwanted(tx, notice):
             raise ifcurrent.Skip(reason)
         if (url := channels_in_use(tx, self.clinic_id).get(self.channel)) is None:
             raise ifcurrent.Skip("CHANNEL_REMOVED")
-        kind, clinic = Kind(notice.kind), find_clinic(tx, None, self.clinic_id)
+        kind, clinic = Kind(notice.kind), _clinic(tx, self.clinic_id)
         text = template_of(tx, clinic.id, kind).filled(clinic, appointment)
         return Letter(notice.id, kind, clinic, appointment, text.subject, text.body), url
 
@@ -88,7 +111,13 @@ def reminder_leads(tx: Connection, clinic_id: int) -> list[timedelta]:
     return [timedelta(minutes=n) for n in effective_policy(tx, clinic_id).rules.reminder_minutes]
 
 
-def _outdated(notice: Row[Any], appointment: Listed) -> str | None:
+def _clinic(tx: Connection, clinic_id: int) -> Clinic:
+    it = tx.execute(_CLINIC, {"id": clinic_id}).one()
+    zone = ZoneInfo(it.timezone)
+    return Clinic(it.id, it.tenant_id, it.name, zone, it.grid_minutes, it.max_patients)
+
+
+def _outdated(notice: Row[Any], appointment: Visit) -> str | None:
     """Why it is no longer true, or no longer news."""
     kind, now = Kind(notice.kind), model.now()
     if notice.sent_at:
@@ -108,10 +137,8 @@ def _outdated(notice: Row[Any], appointment: Listed) -> str | None:
     return None
 
 
-def _unwanted(tx: Connection, notice: Row[Any], appointment: Listed) -> str | None:
-    if appointment.patient_id is None:
-        return "NO_ADDRESS"
-    if tx.scalar(_OPTED_OUT, {"id": appointment.patient_id}):
+def _unwanted(tx: Connection, notice: Row[Any]) -> str | None:
+    if notice.opted_out:
         return "OPTED_OUT"
     lead = notice.starts_at - notice.due_at
     if notice.kind == Kind.REMINDER and lead not in reminder_leads(tx, notice.clinic_id):

@@ -4,7 +4,6 @@ from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from enum import StrEnum
 
-from ifcurrent_apps.clinic.appointments.listing import Listed
 from ifcurrent_apps.clinic.appointments.states import Status
 from ifcurrent_apps.clinic.clinics.setup import Clinic
 
@@ -50,13 +49,29 @@ class Address:
 
 
 @dataclass(frozen=True)
+class Visit:
+    """As much of an appointment as a notice says."""
+
+    id: int
+    version: int
+    external_id: str
+    status: Status
+    starts_at: datetime
+    ends_at: datetime
+    patient_id: int
+    patient: str
+    provider: str
+    treatment: str | None
+
+
+@dataclass(frozen=True)
 class Letter:
     """A notice that is still true, in words."""
 
     id: int
     kind: Kind
     clinic: Clinic
-    appointment: Listed
+    appointment: Visit
     subject: str
     body: str
 

@@ -46,7 +46,7 @@ class Post:
     def ring(self, clinic_id: int) -> KeyRing:
         return KeyRing(self.rings / f"clinic-{clinic_id}")
 
-    def look_up(self, patient_id: int | None) -> Address:
+    def look_up(self, patient_id: int) -> Address:
         with self.engine.connect() as tx:
             return Address(*tx.execute(_ADDRESS, {"id": patient_id}).one())
 

@@ -9,17 +9,16 @@ from jinja2 import nodes
 from jinja2.sandbox import ImmutableSandboxedEnvironment
 from sqlalchemy import Connection, bindparam, delete, insert, select
 
-from ifcurrent_apps.clinic.appointments.listing import Listed
 from ifcurrent_apps.clinic.clinics.setup import Clinic
 from ifcurrent_apps.clinic.notices import model
-from ifcurrent_apps.clinic.notices.model import Kind
+from ifcurrent_apps.clinic.notices.model import Kind, Visit
 from ifcurrent_apps.clinic.notices.tables import notice_templates
 from ifcurrent_apps.site.database import lock
 from ifcurrent_apps.site.errors import Invalid
 
 LONGEST = {"subject": 200, "body": 4000}
 
-_JINJA = ImmutableSandboxedEnvironment(trim_blocks=True)
+_JINJA = ImmutableSandboxedEnvironment()
 # The sandbox alone would let a template loop for ever, or multiply a string until memory ran out.
 _ALLOWED = (nodes.Output, nodes.TemplateData, nodes.Name, nodes.If, nodes.Not, nodes.And, nodes.Or)
 _EDITED = select(*notice_templates.c["subject", "body"]).filter_by(
@@ -37,8 +36,8 @@ class Text:
 class Template(Text):
     edited: bool = False
 
-    def filled(self, clinic: Clinic, it: Listed) -> Text:
-        who = it.patient or "", it.provider, it.treatment or ""
+    def filled(self, clinic: Clinic, it: Visit) -> Text:
+        who = it.patient, it.provider, it.treatment or ""
         return self._with(_fields(clinic, *who, it.starts_at, it.ends_at))
 
     def example(self, clinic: Clinic) -> Text:
