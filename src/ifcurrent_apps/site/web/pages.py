@@ -129,4 +129,4 @@ class ShownAgain(Response):
 def _section(request: Request, links: list[Link]) -> str | None:
     here = request.scope["path"] + "/"
     above = [link.path for link in links if here.startswith(link.path + "/")]
-    return max(above, key=len, default=None)
+    return max(above, key=len, default=links[0].path if links and here == "//" else None)
