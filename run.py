@@ -37,6 +37,8 @@ PROGRAMS = {
     "llama-server": Packages(debian=None, conda_forge="llama.cpp"),
     "pgbouncer": Packages(debian="pgbouncer", conda_forge=None),
     "promtool": Packages(debian="prometheus", conda_forge=None),
+    "redis-server": Packages(debian="redis-server", conda_forge="redis-server"),
+    "temporal": Packages(debian=None, conda_forge="temporalio-cli"),
 }
 
 

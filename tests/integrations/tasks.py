@@ -1,0 +1,133 @@
+"""Tasks that run in other processes. Files in `attempt.deps` carry cues to and from the test."""
+
+import json
+import os
+import time
+from dataclasses import dataclass
+from datetime import date
+from decimal import Decimal
+
+import sqlalchemy as sa
+
+import ifcurrent
+
+SECRET = "Ada Amber has measles"
+
+metadata = sa.MetaData()
+cells = sa.Table(
+    "cells",
+    metadata,
+    sa.Column("id", sa.Integer, primary_key=True),
+    sa.Column("value", sa.Integer, default=1),
+    sa.Column("note", sa.Text, default=SECRET),
+    sa.Column("doubled", sa.Integer),
+    sa.Column("writes", sa.Integer, default=0),
+)
+cell_scope = ifcurrent.Scope("cell", cells.c.id)
+
+
+@dataclass(frozen=True)
+class Doubled:
+    value: Decimal
+    on: date = date(2030, 1, 7)
+    padding: str = ""
+
+
+@dataclass(frozen=True)
+class Double(ifcurrent.Task[dict, Doubled]):
+    """Doubles a cell. `script` says what each attempt at `compute` does first."""
+
+    id: int
+    script: tuple[str, ...] = ()
+    then: str = ""
+    """What happens around the first commit: see `worker.py`."""
+
+    recomputes = 2
+    retry_delays = (0, 0)
+
+    def scopes(self):
+        return [cell_scope(self.id)]
+
+    def read(self, tx):
+        cell = tx.execute(sa.select(cells.c["value", "note"]).where(cells.c.id == self.id)).first()
+        if cell is None:
+            raise ifcurrent.Skip("CELL_DELETED")
+        return {"cell": cell}
+
+    def compute(self, facts, attempt):
+        previous = attempt.previous and int(attempt.previous.value)
+        self.tell(attempt, previous=previous, pid=os.getpid(), at=time.time())
+        result = Doubled(Decimal(2 * facts["cell"].value))
+        match dict(enumerate(self.script, 1)).get(attempt.number):
+            case "hold":
+                while not (attempt.deps / f"{self.id}.go{attempt.number}").exists():
+                    time.sleep(0.02)
+            case "heed":
+                attempt.report(step=7)
+                attempt.cancelled.wait()
+                (attempt.deps / f"{self.id}.cancelled").touch()
+            case "raise":
+                raise RuntimeError(SECRET)
+            case "later":
+                raise ifcurrent.Retry("RATE_LIMITED", after=2)
+            case "never":
+                raise ifcurrent.Permanent("REFUSED")
+            case "die":
+                os.kill(os.getpid(), 9)
+            case "bloat":
+                return Doubled(result.value, padding='"' * 300_000)
+        return result
+
+    def apply(self, tx, result):
+        assert (type(result.value), result.on) == (Decimal, date(2030, 1, 7))
+        values = {"doubled": int(result.value), "writes": cells.c.writes + 1}
+        tx.execute(cells.update().where(cells.c.id == self.id).values(values))
+        tx.info["applied"] = self
+
+    def tell(self, attempt, **seen):
+        with (attempt.deps / f"{self.id}.attempts").open("a") as log:
+            log.write(json.dumps(seen) + "\n")
+
+
+class Once(Double):
+    recomputes = 0
+    retry_delays = ()
+
+
+class Candid(Once):
+    keep_error_text = True
+
+
+class Wide(Once):
+    def read(self, tx):
+        return super().read(tx) | {"many": {f"key {n:0100}": n for n in range(20_000)}}
+
+
+class Unregistered(Double):
+    pass
+
+
+@dataclass(frozen=True)
+class Misfit(ifcurrent.Task):
+    """`Double` as another release has it."""
+
+    id: str
+    task_name = "Double"
+
+
+@dataclass(frozen=True)
+class DoubleDocument(ifcurrent.Task[dict, int]):
+    id: str
+    client = None
+
+    def read(self, tx):
+        return {"cell": self.client.document("cells", self.id).get(["value"], transaction=tx)}
+
+    async def compute(self, facts, attempt):
+        return 2 * facts["cell"].get("value")
+
+    def apply(self, tx, doubled):
+        tx.update(self.client.document("cells", self.id), {"doubled": doubled})
+
+
+REGISTERED = [Double, Once, Candid, Wide]

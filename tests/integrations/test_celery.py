@@ -1,0 +1,54 @@
+import pytest
+
+import ifcurrent
+from ifcurrent.integrations.celery import register, signature
+from tests.integrations.servers import until
+from tests.integrations.tasks import SECRET, Double, Once
+
+
+def test_a_redelivery_does_not_undo_a_stale_decision(celery, table):
+    handle = celery.send(task := Once(cell := table.new(), ("hold",)))
+    table.computing(cell)
+    table.edit(cell, 5)
+    table.cue(cell, "go1")
+    assert celery.verdict(handle).outcome == "STALE_REJECTED"
+    again = celery.verdict(celery.send_again(task, handle))
+    assert (again.outcome, again.replayed) == ("STALE_REJECTED", True)
+    assert table.written(cell) == (None, 0)
+
+
+def test_two_deliveries_at_once_write_once(celery, table):
+    task = Double(cell := table.new(), ("hold",))
+    for _ in range(2):
+        handle = celery.send(task, f"twice-{cell}")
+    table.computing(cell, 2)
+    table.cue(cell, "go1")
+    until(lambda: celery.log().count(f"[{handle.id}] succeeded") == 2)
+    assert (table.written(cell), table.outcomes(handle)) == ((2, 1), ["APPLIED"])
+
+
+@pytest.mark.parametrize(
+    ("value", "outcome", "written"), [(1, "APPLIED", (2, 1)), (5, "STALE_REJECTED", (None, 0))]
+)
+def test_a_result_waits_for_approval_in_the_ledger(celery, table, value, outcome, written):
+    verdict = celery.verdict(celery.send(Double(cell := table.new()), approvals=1))
+    assert (verdict.outcome, table.written(cell)) == (None, (None, 0))
+    table.edit(cell, value)
+    assert table.store.approve(verdict.job_id, by="kim").outcome == outcome
+    assert table.written(cell) == written
+
+
+def test_a_task_whose_process_dies_gets_another_attempt(celery, table):
+    assert celery.verdict(celery.send(Double(cell := table.new(), ("die",)))).outcome == "APPLIED"
+    assert (len(table.attempts(cell)), table.written(cell)) == (2, (2, 1))
+
+
+def test_logs_and_events_show_the_name_in_place_of_the_arguments(celery):
+    signature(celery.app, Double(1, (SECRET,))).apply_async(queue="unread")
+    with celery.app.connection() as broker, broker.SimpleQueue("unread", no_ack=True) as queue:
+        assert queue.get(timeout=60).headers["argsrepr"] == "Double"
+
+
+def test_an_async_store_is_refused(celery, sqlite_url):
+    with pytest.raises(ifcurrent.SetupError, match=r"ifcurrent\.Store"):
+        register(celery.app, ifcurrent.AsyncStore(sqlite_url), [Double])
