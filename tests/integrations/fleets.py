@@ -74,7 +74,7 @@ class TemporalFleet(Fleet):
     def call(self, function, *arguments, **options):
         return self._portal.call(partial(function, *arguments, **options))
 
-    def send(self, task, id=None, queue=None, lease=4, **options):
+    def send(self, task, id=None, queue=None, lease=30, **options):
         order = temporal.order(task, lease=lease, **options)
         start = partial(self.client.start_workflow, temporal.Guarded.run, order)
         return self.call(start, id=id or uuid.uuid4().hex, task_queue=queue or self.queue)

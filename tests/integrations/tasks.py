@@ -39,8 +39,8 @@ class Double(ifcurrent.Task[dict, Doubled]):
 
     id: int
     script: tuple[str, ...] = ()
-    then: str = ""
-    """What happens around the first commit: see `worker.py`."""
+    pause: bool = False
+    """Whether its worker waits for a cue between COMMIT and the acknowledgement."""
 
     recomputes = 2
     retry_delays = (0, 0)

@@ -78,7 +78,7 @@ def test_other_work_under_a_used_id_is_not_reported_as_applied(fleet, table):
 
 
 def test_a_ticket_of_megabytes_does_not_trouble_the_engine(fleet, table):
-    assert fleet.verdict(fleet.send(Wide(table.new()), lease=60)).outcome == "APPLIED"
+    assert fleet.verdict(fleet.send(Wide(table.new()))).outcome == "APPLIED"
 
 
 def test_passing_faults_are_retried_no_sooner_than_they_ask(fleet, table):
@@ -134,4 +134,4 @@ def test_arguments_that_cannot_travel_are_refused_before_sending(fleet, task, wo
 def test_a_missing_extra_is_named(extra, package):
     code = f"import sys; sys.modules['{package}'] = None; import ifcurrent.integrations.{extra}"
     done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
-    assert done.stderr.endswith(f"pip install 'ifcurrent[{extra}]'\n")
+    assert done.stderr.endswith(f"Install ifcurrent[{extra}].\n")

@@ -5,6 +5,7 @@ import json
 import os
 import signal
 import sys
+from datetime import timedelta
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -27,7 +28,7 @@ def open_cells(settings):
     @sa.event.listens_for(engine, "checkin")
     def after_commit(_, record):
         task = record.info.pop("applied", None)
-        if task and task.then:
+        if task and task.pause:
             (folder / f"{task.id}.committed").write_text(str(os.getpid()))
             until((folder / f"{task.id}.acknowledge").exists)
 
@@ -63,6 +64,7 @@ async def work_for_temporal(settings, store, kinds):
         workflows=[] if settings.compute_only else [Guarded],
         activities=[activities.compute] if settings.compute_only else activities.all,
         max_cached_workflows=0,  # Every step replays the history, which proves determinism.
+        max_heartbeat_throttle_interval=timedelta(seconds=0.5),
         debug_mode=True,  # A loaded machine would trip the deadlock detector.
     ).run()
 
@@ -72,6 +74,7 @@ def celery_app(address, **transport):
 
     app = Celery(broker=f"redis://{address}", backend=f"redis://{address}", set_as_current=False)
     app.conf.broker_transport_options = transport
+    app.conf.result_backend_always_retry = True
     return app
 
 

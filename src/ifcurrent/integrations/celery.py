@@ -34,6 +34,8 @@ __all__ = ["cancel", "register", "signature"]
 
 NAME = "ifcurrent.run"
 MOST_CRASHES = 10
+SHORTEST_DELAY = 1.0
+"""Celery stores RETRY after it has sent the retry, so that could overwrite a quick FAILURE."""
 
 
 def signature(app: celery.Celery, task: Task, *, approvals: int = 0) -> "celery.Signature[Any]":
@@ -68,7 +70,7 @@ def register(app: celery.Celery, store: Store, tasks: Iterable[type[Task]]) -> N
         reject_on_worker_lost=True,
         retry_on_worker_lost=True,  # Counts the crashes, which a plain requeue would not.
         max_retries=MOST_CRASHES,
-        default_retry_delay=1,
+        default_retry_delay=SHORTEST_DELAY,
     )
     def run(self: Any, name: str, arguments: str, approvals: int, number: int = 1) -> Any:
         request, results = self.request, self.backend
@@ -90,11 +92,10 @@ def register(app: celery.Celery, store: Store, tasks: Iterable[type[Task]]) -> N
             failed = steps.failure_of(task, error, retries + 1)
         if failed.retry_in is None:
             raise failed
+        delay = max(failed.retry_in, SHORTEST_DELAY)
         again = {"args": (name, arguments, approvals, delivery.number), "argsrepr": name}
         try:
-            raise self.retry(
-                exc=failed, countdown=failed.retry_in, max_retries=retries + 1, **again
-            )
+            raise self.retry(exc=failed, countdown=delay, max_retries=retries + 1, **again)
         except Reject:  # The broker is away, and Celery would drop the task.
             raise Reject("The retry could not be sent.", requeue=True) from None
 

@@ -150,4 +150,4 @@ def failure_of(task: Task, error: BaseException, attempt: int) -> Failed:
 
 
 def missing(extra: str) -> ImportError:
-    return ImportError(f"This adapter needs an extra: pip install 'ifcurrent[{extra}]'")
+    return ImportError(f"This adapter needs an extra. Install ifcurrent[{extra}].")

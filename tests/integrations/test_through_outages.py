@@ -1,8 +1,10 @@
+"""These come last by name, since Temporal is slow for a while after its restart."""
+
 from tests.integrations.tasks import Double, Once
 
 
 def test_a_worker_killed_between_commit_and_acknowledgement_writes_once(fleet, table):
-    handle = fleet.send(Once(cell := table.new(), then="pause"))
+    handle = fleet.send(Once(cell := table.new(), pause=True), lease=5)
     fleet.kill_worker_of(table.committed(cell))
     table.edit(cell, 5)
     # On Redis it is another worker that gives up on the dead one, after its visibility timeout.
@@ -17,12 +19,12 @@ def test_a_worker_killed_between_commit_and_acknowledgement_writes_once(fleet, t
 def test_work_in_every_state_survives_a_restart_of_the_broker(fleet, table):
     computing, committed, queued = table.new(), table.new(), table.new()
     handles = [
-        fleet.send(Double(computing, ("hold",))),
-        fleet.send(Double(committed, then="pause")),
+        fleet.send(Double(computing, ("hold",)), lease=10),
+        fleet.send(Double(committed, pause=True), lease=10),
     ]
     table.computing(computing)
     table.committed(committed)
-    handles.append(fleet.send(Double(queued), queue="later"))
+    handles.append(fleet.send(Double(queued), queue="later", lease=10))
     fleet.server.kill()
     table.cue(computing, "go1")
     table.cue(committed, "acknowledge")
