@@ -6,6 +6,8 @@ from ifcurrent_apps.site.database import make_engine
 from tests.rules.histories import Project
 from tests.rules.model_server import MODEL, ModelServer
 from tests.rules.shop import Shop
+from tests.rules.team import Team
+from tests.support.browser import chromium, live, new_page, page  # noqa: F401
 
 
 def _shop(url, tmp_path):
@@ -43,3 +45,14 @@ def model(shop, model_server):
     """The server, as the shop's drafter and judge."""
     shop.use(drafter=MODEL, judge=MODEL)
     return model_server
+
+
+@pytest.fixture
+def team(shop):
+    """The shop, served."""
+    return Team(shop)
+
+
+@pytest.fixture
+def small_team(small_shop):
+    return Team(small_shop)

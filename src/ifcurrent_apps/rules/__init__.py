@@ -8,7 +8,7 @@
     delivery.syncing     approved text goes back into the files
 
 `files`, `drift` and `repository` know git and Markdown, and no database. `rulebook`, `workspaces`
-and `audit` hold the rest of the model.
+and `audit` hold the rest of the model, and `web` puts the features' pages and API together.
 
 Commands and pages only translate. A function that writes takes `(service, actor, ...)`, checks
 the actor's role and runs its own transaction. One that only reads takes `(tx, actor, ...)`. Both

@@ -21,10 +21,25 @@ EXPLANATIONS = {
     "TICKET_EXPIRED": "This page is too old. Reload it.",
 }
 
+_NOUNS = {
+    "evidence": "the evidence of finding",
+    "findings": "finding",
+    "related": "related rule",
+    "repositories": "repository",
+}
+
 
 def explain(code: str) -> str:
     """A job can also end with the name of an exception, or with one of the library's codes."""
     return (EXPLANATIONS | ADVICE).get(code, "The work could not be done. The console says why.")
+
+
+def describe(change: ifcurrent.Change) -> str:
+    """A premise that holds many things is named for them in the plural, and keyed by their ids."""
+    if change.key is None:
+        return f"the {change.premise} changed"
+    noun = _NOUNS.get(change.premise, change.premise)
+    return f"{noun} {change.key} {'changed' if change.kind == 'changed' else f'was {change.kind}'}"
 
 
 def conflict(code: str, **details: object) -> Conflict:
@@ -34,5 +49,7 @@ def conflict(code: str, **details: object) -> Conflict:
 def require_applied(decision: ifcurrent.Decision) -> None:
     """Raise a `Conflict` that carries the outcome and what changed, unless it was written."""
     if decision.outcome is not ifcurrent.Outcome.APPLIED:
-        changes = [vars(change) for change in decision.changes]
-        raise conflict(str(decision.code), outcome=decision.outcome, changes=changes)
+        code, changes = str(decision.code), [vars(change) for change in decision.changes]
+        named = ", ".join(map(describe, decision.changes[:5]))
+        message = f"{explain(code)} ({named})" if named else explain(code)
+        raise Conflict(code, message, outcome=decision.outcome, changes=changes)

@@ -13,6 +13,7 @@ from ifcurrent_apps.rules.findings.commands import accept, dismiss, report
 from ifcurrent_apps.rules.rulebook.commands import proposals, rule, show
 from ifcurrent_apps.rules.scanning.commands import scan, work
 from ifcurrent_apps.rules.terminal import Settings
+from ifcurrent_apps.rules.web.commands import serve
 from ifcurrent_apps.rules.workspaces.commands import forget, user, workspace
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, rich_markup_mode=None)
@@ -37,7 +38,7 @@ def settings(
 
 app.command("import")(import_)
 for command in (
-    *(scan, accept, dismiss, draft, show, approve, reject, rollback, sync, demo),
+    *(scan, accept, dismiss, draft, show, approve, reject, rollback, sync, serve, demo),
     *(report, propose, proposals, withdraw, mode, work, audit, forget),
 ):
     app.command()(command)

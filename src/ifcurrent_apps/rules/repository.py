@@ -1,20 +1,22 @@
 """Every call to git.
 
-Only plumbing commands are used, so a person's settings cannot change an answer, and no hook runs.
-Nothing goes through a shell. Paths travel on standard input, and a revision is resolved to an
-object id before any other command sees it, so neither can be taken for an option.
+Apart from a push, only plumbing commands are used, so a person's settings cannot change an answer.
+No hook runs, and nothing goes through a shell. Paths travel on standard input, and a revision is
+resolved to an object id before any other command sees it, so neither can be taken for an option.
 """
 
 import os
 import subprocess
 import tempfile
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 from typing import IO, NamedTuple, Self
 
 from ifcurrent_apps.site.errors import Conflict, Invalid
+
+PUSH_SECONDS = 60
 
 _GIT = ("git", "-c", "core.fsmonitor=false", "-c", f"core.hooksPath={os.devnull}")
 # Git exports these to hooks, where they would point us at the repository that ran the hook.
@@ -223,6 +225,25 @@ class Repository:
             raise Conflict("BRANCH_MOVED", f"Someone moved {branch} meanwhile. Sync again.")
         raise Invalid(f"Git cannot write the branch {branch}: {_complaint(answer.stderr)}")
 
+    def has_origin(self) -> bool:
+        return self._run("config", "--get", "remote.origin.url").returncode == 0
+
+    def push(self, branch: str, commit: str) -> None:
+        """Move `branch` on origin forward to `commit`, with this machine's git credentials."""
+        if not self.has_origin():
+            raise Invalid("The clone has no remote called origin to push to.", field="push")
+        command = ("push", "--no-follow-tags", "origin", f"{_id(commit)}:refs/heads/{branch}")
+        with self._start(*command, stdin=subprocess.DEVNULL) as git:
+            with suppress(subprocess.TimeoutExpired):
+                git.communicate(timeout=PUSH_SECONDS)
+            git.kill()
+        if git.returncode:  # its own words stay out: they may quote a URL with a password
+            raise Conflict(
+                "PUSH_FAILED",
+                f"The commit is on {branch}, but origin did not take it. If that branch has other "
+                "commits there, choose another name. If not, try `git push` in the server's clone.",
+            )
+
     def _line(self, *arguments: str, stdin: str | bytes = b"") -> str:
         return self._git(*arguments, stdin=stdin).decode(errors="replace").strip()
 
@@ -248,6 +269,7 @@ class Repository:
         index: Path | None = None,
     ) -> subprocess.Popen[bytes]:
         env = {name: value for name, value in os.environ.items() if name not in _LOCATORS}
+        env["GIT_TERMINAL_PROMPT"] = "0"
         if index:
             env["GIT_INDEX_FILE"] = str(index)
         command = (*_GIT, "-C", str(self.root), *arguments)

@@ -116,7 +116,9 @@ def enqueue_draft(
 
     def enqueue(edit: Edit) -> int:
         edit.record("draft.requested", rule_id=task.rule_id, finding_id=finding_id)
-        return ifcurrent.enqueue(edit.tx, task, key=f"finding {finding_id}")
+        job_id = ifcurrent.enqueue(edit.tx, task, key=f"finding {finding_id}")
+        edit.tx.execute(findings.update().filter_by(id=finding_id).values(draft_job_id=job_id))
+        return job_id
 
     return service.change(actor, enqueue)
 

@@ -81,6 +81,7 @@ class Located(Finding):
     outdated: bool
     """True if its version is no longer current. A rescan moves it on or resolves it."""
     line: int | None
+    draft_job_id: int | None
     created_at: datetime
 
 

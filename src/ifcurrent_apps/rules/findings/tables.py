@@ -23,6 +23,7 @@ findings = sa.Table(
     sa.Column("model", sa.Text),
     sa.Column("status", sa.Text, nullable=False),
     sa.Column("created_at", UtcDateTime, nullable=False),
+    sa.Column("draft_job_id", sa.BigInteger),  # the last draft that was asked for
     sa.UniqueConstraint("version_id", "fingerprint"),
 )
 

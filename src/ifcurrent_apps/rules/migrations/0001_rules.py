@@ -92,6 +92,7 @@ def upgrade() -> None:
         sa.Column("model", sa.Text),
         sa.Column("status", sa.Text, nullable=False),
         sa.Column("created_at", sa.DateTime(timezone=True), nullable=False),
+        sa.Column("draft_job_id", sa.BigInteger),
         sa.UniqueConstraint("version_id", "fingerprint"),
     )
     op.create_table(

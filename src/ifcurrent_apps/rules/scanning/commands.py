@@ -30,6 +30,8 @@ from ifcurrent_apps.site.errors import Invalid
 
 _FIELDS = "id", "kind", "file", "line", "subject"
 
+Minutes = Annotated[int, typer.Option(metavar="MINUTES", min=0, max=10**6, help="0 for never.")]
+
 
 def scan(
     ctx: typer.Context,
@@ -66,9 +68,7 @@ def scan(
 def work(
     ctx: typer.Context,
     until_idle: Annotated[bool, typer.Option("--until-idle", help="Do not wait for more.")] = False,
-    rescan: Annotated[
-        int, typer.Option(metavar="MINUTES", min=0, max=10**6, help="0 for never.")
-    ] = 15,
+    rescan: Minutes = 15,
     model: Model = None,
     judge: Judge = None,
     timeout: Timeout = Models.timeout,

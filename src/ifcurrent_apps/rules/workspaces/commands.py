@@ -7,11 +7,18 @@ import typer
 from ifcurrent_apps.rules.terminal import Terminal, say
 from ifcurrent_apps.rules.workspaces.repositories import remove_repository, repository_at
 from ifcurrent_apps.rules.workspaces.roles import ROLES
-from ifcurrent_apps.rules.workspaces.setup import add_person, create_workspace, set_password
-from ifcurrent_apps.site import tokens
+from ifcurrent_apps.rules.workspaces.setup import (
+    add_person,
+    create_workspace,
+    issue_token,
+    set_password,
+)
+from ifcurrent_apps.site import accounts
 from ifcurrent_apps.site.errors import NotFound
 
-user = typer.Typer(no_args_is_help=True, help="Add people and set their passwords.")
+_LABEL = "command line"
+
+user = typer.Typer(no_args_is_help=True, help="Add people, and give them passwords and tokens.")
 workspace = typer.Typer(no_args_is_help=True, help="Make further workspaces.")
 
 
@@ -43,9 +50,28 @@ def add_user(
     """Add a person to the workspace."""
     at = Terminal.of(ctx)
     person = add_person(at.service, at.actor, name, role)
-    with at.service.engine.begin() as tx:
-        secret = tokens.issue(tx, person, "command line")[1] if token else None
+    secret = issue_token(at.service, at.actor, person.name, _LABEL) if token else None
     say(secret or f"Added {person.name} as {role}. For signing in, run: user password NAME")
+
+
+@user.command("list")
+def list_users(ctx: typer.Context) -> None:
+    """List the people of the workspace."""
+    at = Terminal.of(ctx)
+    with at.service.engine.connect() as tx:
+        for person in accounts.people(tx, at.actor.tenant_id):
+            say(f"{person.name}: {person.role}{'' if person.active else ', deactivated'}")
+
+
+@user.command("token")
+def make_token(
+    ctx: typer.Context,
+    name: str,
+    label: Annotated[str, typer.Option(metavar="TEXT", help="What it is for.")] = _LABEL,
+) -> None:
+    """Print a new API token that acts as this person."""
+    at = Terminal.of(ctx)
+    say(issue_token(at.service, at.actor, name, label))
 
 
 @user.command()

@@ -20,9 +20,9 @@ from ifcurrent_apps.rules.service import Service
 from ifcurrent_apps.rules.workspaces.roles import ADMIN, require
 from ifcurrent_apps.rules.workspaces.setup import add_project, get_project, list_projects
 from ifcurrent_apps.rules.workspaces.tables import repositories
-from ifcurrent_apps.site.accounts import Person
+from ifcurrent_apps.site.accounts import Person, memberships_of
 from ifcurrent_apps.site.credentials import fold
-from ifcurrent_apps.site.errors import Conflict, NotFound
+from ifcurrent_apps.site.errors import Conflict, Forbidden, NotFound
 
 
 @dataclass(frozen=True)
@@ -94,6 +94,8 @@ def register_repository(
     root = storable(str(repository.root), "path")
     with service.engine.connect() as tx:
         is_new = repository_at(tx, actor, repository.root) is None
+        if is_new:
+            _require_unclaimed(tx, actor, root)
     if is_new:
         read_rule_files(repository)  # refuses a clone without any, before it is registered
 
@@ -132,6 +134,16 @@ def remove_repository(service: Service, actor: Person, repository_id: int) -> No
         tx.execute(removed.values(removed_at=now(), history=None))
 
     service.change(actor, remove)
+
+
+def _require_unclaimed(tx: sa.Connection, actor: Person, root: str) -> None:
+    """Or one workspace's admin could read, and commit to, the clone of another."""
+    watchers = tx.scalars(
+        sa.select(repositories.c.workspace_id).where(is_watched).filter_by(path=root)
+    ).all()
+    own = {each.tenant_id for each in memberships_of(tx, actor.id) if each.role == ADMIN}
+    if not own.issuperset(watchers):
+        raise Forbidden("Another workspace watches this clone. Register a clone of your own.")
 
 
 def _project_id(edit: Edit, actor: Person, project: int | str) -> int:

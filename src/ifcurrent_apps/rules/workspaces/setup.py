@@ -9,7 +9,7 @@ from ifcurrent_apps.rules.audit.log import Edit
 from ifcurrent_apps.rules.service import Service
 from ifcurrent_apps.rules.workspaces.roles import ADMIN, ROLES, require
 from ifcurrent_apps.rules.workspaces.tables import projects
-from ifcurrent_apps.site import accounts
+from ifcurrent_apps.site import accounts, tokens
 from ifcurrent_apps.site.accounts import Person
 from ifcurrent_apps.site.credentials import fold, tidy_name
 from ifcurrent_apps.site.database import exclusive
@@ -102,6 +102,17 @@ def set_password(service: Service, actor: Person, name: str, password: str) -> P
         accounts.set_password(tx, person, password)
         Edit(tx, actor.tenant_id, actor.id).record("person.password_set", person.name)
         return person
+
+
+def issue_token(service: Service, actor: Person, name: str, label: str) -> str:
+    """For whoever runs the server. On the pages, people make only their own."""
+    require(actor, ADMIN, "issue a token")
+    with service.engine.begin() as tx:
+        person = accounts.person(tx, actor.tenant_id, name)
+        token, secret = tokens.issue(tx, person, label)
+        detail = f"{person.name}: {token.label}"
+        Edit(tx, actor.tenant_id, actor.id).record("person.token_issued", detail)
+        return secret
 
 
 def _enrol(edit: Edit, name: str, role: str) -> Person:

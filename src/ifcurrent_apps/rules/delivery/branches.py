@@ -1,0 +1,49 @@
+"""How a server hands approved text to a team: on a branch, to be merged by a pull request.
+
+It never writes a clone's work tree, and touches no branch outside its own prefix, so that no
+role here gets round the review that the repository itself asks for.
+"""
+
+from dataclasses import dataclass
+
+from ifcurrent_apps.rules.delivery.syncing import Synced, sync
+from ifcurrent_apps.rules.repository import Repository
+from ifcurrent_apps.rules.service import Service
+from ifcurrent_apps.rules.workspaces.repositories import get_repository
+from ifcurrent_apps.site.accounts import Person
+from ifcurrent_apps.site.errors import Invalid
+
+PREFIX = "rules/"
+
+
+@dataclass(frozen=True)
+class Delivered:
+    synced: Synced
+    branch: str
+    tip: str | None
+    """None if nothing was due, and so no branch was made."""
+    pushed: bool
+
+
+def usual_branch(repository: Repository) -> str:
+    """Named after its starting point, so that one which was squashed in is not continued."""
+    return f"{PREFIX}update-{(repository.head() or 'first')[:7]}"
+
+
+def deliver(
+    service: Service, actor: Person, repository_id: int, branch: str | None, *, push: bool
+) -> Delivered:
+    """Safe to repeat: after a failed push it finds the commit made, and only pushes."""
+    with service.engine.connect() as tx:
+        clone = get_repository(tx, actor, repository_id)
+    repository = clone.open()
+    branch = branch or usual_branch(repository)
+    if not branch.startswith(PREFIX):
+        raise Invalid(f"Choose a name that starts with {PREFIX}", field="branch")
+    synced = sync(service, actor, repository_id, branch=branch)
+    tip = repository.branch_tip(branch)
+    if push and tip:
+        repository.push(branch, tip)
+        detail = f"{clone.name}: {branch} ({tip})"
+        service.change(actor, lambda edit: edit.record("repository.pushed", detail))
+    return Delivered(synced, branch, tip, pushed=bool(push and tip))

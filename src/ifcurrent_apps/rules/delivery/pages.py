@@ -1,0 +1,50 @@
+from typing import Annotated
+
+from fastapi import APIRouter, Form, Request, Response
+
+from ifcurrent_apps.rules.delivery import api
+from ifcurrent_apps.rules.delivery.branches import usual_branch
+from ifcurrent_apps.rules.web.visit import Maintainer, Served
+from ifcurrent_apps.rules.workspaces.api import get_repository
+from ifcurrent_apps.site import web
+
+router = APIRouter(prefix="/repositories/{repository_id}/delivery")
+
+
+@router.get("")
+def delivery_page(
+    request: Request, service: Served, me: web.SignedIn, repository_id: web.Id
+) -> Response:
+    clone = get_repository(service.engine, me, repository_id)
+    due, repository = api.check_delivery(service, me, repository_id), clone.open()
+    return web.render(
+        request,
+        "delivery.html",
+        repository=clone,
+        due=due,
+        branch=usual_branch(repository),
+        can_push=repository.has_origin(),
+    )
+
+
+@router.post("")
+def deliver_form(
+    request: Request,
+    service: Served,
+    me: Maintainer,
+    repository_id: web.Id,
+    branch: Annotated[str, Form()],
+    push: Annotated[bool, Form()] = False,
+) -> Response:
+    shipment = api.Shipment(branch=branch.strip(), push=push)
+    receipt = api.deliver_to_branch(service, me, repository_id, shipment)
+    return web.redirect(request, f"/repositories/{repository_id}/delivery", _news(receipt))
+
+
+def _news(receipt: api.Receipt) -> str:
+    if receipt.tip is None:
+        return "Nothing was due, so no branch was made."
+    step = "It is pushed: open" if receipt.pushed else "Push it from the server's clone, and open"
+    left = " Sections that differ there were left alone." if receipt.written.kept else ""
+    where = f"{receipt.branch} has the approved text, at {receipt.tip[:7]}."
+    return f"{where} {step} a pull request.{left}"
