@@ -11,6 +11,8 @@ from ifcurrent_apps.clinic.planning.task import Replan
 from ifcurrent_apps.site import tokens
 from tests.clinic.office import PASSWORD
 
+_FILE = ("doctors.csv", b"provider,specialty\nDr. Oak,General\n")
+_RULES = {"rules": {"min_lead_minutes": 120}}
 _MAIL = "mailto://127.0.0.1?from=desk@example.org"  # no worker runs, so nothing is sent
 
 
@@ -67,6 +69,10 @@ def things_of(office, at, admin):
         "entry_id": _time_off(office, at, client),
         "plan_id": _made(client, "/api/plans", first=monday, last=monday),
         "key_id": _made(client, "/api/notices/keys", key=key_from(at.clinic.name)),
+        "policy_id": _made(
+            office.client(f"Colleague at {at.clinic.name}"), "/api/policies", **_RULES
+        ),
+        "upload_id": _upload(client),
         "channel": "email",
         "kind": "booked",
     }
@@ -74,6 +80,11 @@ def things_of(office, at, admin):
 
 def _made(client, path, **fields):
     return client.post(path, json=fields).raise_for_status().json()["id"]
+
+
+def _upload(client):
+    answer = client.post("/import", data={"kind": "providers"}, files={"file": _FILE})
+    return int(answer.headers["Location"].rpartition("/")[2])
 
 
 def key_from(word):
@@ -117,6 +128,23 @@ _WISH = {"provider": "{provider_id}", "patient": "{patient_id}", "treatment": "{
 _BOOKING = {**_WISH, "start": "{monday}T11:00"}
 _PERSON = {"name": "Kai", "role": "staff", "password": PASSWORD}
 _PASSWORDS = {"current": PASSWORD, "password": "eight red plums"}
+_TREATMENT = {"name": "Jab", "minutes": 5, "equipment_ids": ["{equipment_id}"]}
+
+
+def _catalogue(kind, one, **fields):
+    return {
+        f"GET /settings/{kind}": Try("admin"),
+        f"POST /settings/{kind}": Try("admin", **fields),
+        f"GET /settings/{kind}/{one}": Try("admin"),
+        f"POST /settings/{kind}/{one}": Try("admin", **fields),
+        f"POST /settings/{kind}/{one}/remove": Try("admin"),
+        f"GET /api/{kind}": Try("staff"),
+        f"POST /api/{kind}": Try("admin", **fields),
+        f"GET /api/{kind}/{one}": Try("staff"),
+        f"PATCH /api/{kind}/{one}": Try("admin", **fields),
+        f"DELETE /api/{kind}/{one}": Try("admin"),
+    }
+
 
 ROUTES = {
     # Accounts
@@ -219,6 +247,53 @@ ROUTES = {
     "POST /api/plans/{plan_id}/cancel": Try("staff"),
     "GET /api/misfits": Try("staff"),
     "POST /api/misfits": Try("staff", versions={"{appointment_id}": 1}),
+    # Set-up
+    "GET /settings": Try("admin"),
+    "POST /settings": Try("admin", name="N", timezone="UTC", grid_minutes=5, monday="09:00-12:00"),
+    "POST /settings/clinics": Try("admin", name="Annex"),
+    "GET /api/clinics": Try("staff"),
+    "POST /api/clinics": Try("admin", name="Annex", timezone="UTC"),
+    "GET /api/clinics/{clinic_id}": Try("staff"),
+    "PATCH /api/clinics/{clinic_id}": Try("admin", name="Annex"),
+    **_catalogue("providers", "{provider_id}", name="Dr. Oak"),
+    **_catalogue("equipment", "{equipment_id}", name="Laser"),
+    **_catalogue("treatments", "{treatment_id}", name="Jab", minutes=5),
+    "POST /settings/treatments": Try("admin", **_TREATMENT),
+    "POST /api/treatments": Try("admin", **_TREATMENT),
+    # Files
+    "GET /import": Try("admin"),
+    "POST /import": Try("admin", kind="providers", file=_FILE),
+    "GET /import/{upload_id}": Try("admin"),
+    "POST /import/{upload_id}": Try("admin"),
+    "POST /import/{upload_id}/discard": Try("admin"),
+    "POST /api/import": Try("admin", kind="providers", file=_FILE),
+    "GET /export": Try("admin"),
+    "GET /export/file": Try("admin", subject="appointments"),
+    "GET /api/export": Try("admin", subject="appointments"),
+    # Policies
+    "GET /policies": Try("staff"),
+    "GET /policies/new": Try("staff"),
+    "POST /policies": Try("staff", level="override", min_lead_minutes=60),
+    "GET /policies/{policy_id}": Try("staff"),
+    "GET /policies/{policy_id}/edit": Try("staff"),
+    "POST /policies/{policy_id}/edit": Try("staff", revision=1, min_lead_minutes=60),
+    "POST /policies/{policy_id}/preview": Try("staff"),
+    "POST /policies/{policy_id}/approve": Try("admin", revision=1),
+    "POST /policies/{policy_id}/activate": Try("admin", revision=1),
+    "POST /policies/{policy_id}/cancel": Try("admin"),
+    "POST /policies/{policy_id}/retire": Try("staff", revision=1),
+    "GET /api/policies": Try("staff"),
+    "POST /api/policies": Try("staff", **_RULES),
+    "GET /api/policies/effective": Try("staff"),
+    "GET /api/policies/{policy_id}": Try("staff"),
+    "PATCH /api/policies/{policy_id}": Try("staff", **_RULES),
+    "GET /api/policies/{policy_id}/history": Try("staff"),
+    "GET /api/policies/{policy_id}/preview": Try("staff"),
+    "POST /api/policies/{policy_id}/preview": Try("staff"),
+    "POST /api/policies/{policy_id}/approve": Try("admin"),
+    "POST /api/policies/{policy_id}/activate": Try("admin"),
+    "POST /api/policies/{policy_id}/cancel": Try("admin"),
+    "POST /api/policies/{policy_id}/retire": Try("staff"),
     # Notices
     "GET /notices": Try("staff"),
     "GET /notices/channels": Try("admin"),

@@ -3,6 +3,7 @@
 import sqlite3
 from contextlib import closing
 
+import argon2
 import pytest
 from fastapi.routing import iter_route_contexts
 from fastapi.testclient import TestClient
@@ -10,7 +11,8 @@ from starlette.routing import Mount
 
 from ifcurrent.console import create_console
 from ifcurrent_apps.clinic.users import ROLES
-from tests.clinic.office import PASSWORD
+from ifcurrent_apps.site import credentials
+from tests.clinic.office import PASSWORD, Office
 from tests.clinic.routes import PUBLIC, ROUTES, key_from, things_of
 
 NOT_UNDERSTOOD = {400, 401, 403, 404, 405, 415, 422, 428}
@@ -118,13 +120,24 @@ class Walk:
         assert self.souths_rows() == before
 
 
+@pytest.fixture(scope="module")
+def first_walk(tmp_path_factory):
+    path = tmp_path_factory.mktemp("walk") / "clinic.db"
+    with pytest.MonkeyPatch.context() as patch:
+        cheapest = argon2.PasswordHasher.from_parameters(argon2.profiles.CHEAPEST)
+        patch.setattr(credentials, "hasher", cheapest)
+        with Office(f"sqlite:///{path}") as office, closing(sqlite3.connect(path)) as database:
+            yield Walk(office, database)
+
+
 @pytest.fixture
-def walk(office):
-    with closing(sqlite3.connect(office.engine.url.database)) as database:
-        yield Walk(office, database)
+def walk(first_walk):
+    first_walk.restore()
+    return first_walk
 
 
-def test_every_route_is_known_to_this_test(office):
+def test_every_route_is_known_to_this_test(walk):
+    office = walk.office
     console = create_console(office.store, lambda request: None)
     served = {*routes_of(office.app), *routes_of(console, "/console")}
     unknown = sorted(served - {*ROUTES, *PUBLIC})
@@ -134,14 +147,12 @@ def test_every_route_is_known_to_this_test(office):
     assert mounts == ["/static/site", "/static", "/console"]
 
 
-def test_no_route_serves_a_weaker_role_or_another_tenant(walk, subtests):
-    for route in ROUTES:
-        with subtests.test(route):
-            walk.restore()
-            walk.try_roles(route)
-            walk.try_their_things(route)
-            walk.try_their_clinic(route)
-            walk.try_in_earnest(route)
+@pytest.mark.parametrize("route", ROUTES)
+def test_no_route_serves_a_weaker_role_or_another_tenant(walk, route):
+    walk.try_roles(route)
+    walk.try_their_things(route)
+    walk.try_their_clinic(route)
+    walk.try_in_earnest(route)
 
 
 def test_the_console_lists_only_the_tenants_own_work(walk):
