@@ -64,6 +64,16 @@ def test_recording_time_off_names_whom_it_hits_and_moves_nobody(office):
     assert visit(office)["version"] == 1
 
 
+def test_the_pages_say_whole_days_without_times(office):
+    for given, told in [
+        ({"end": "2031-01-07"}, "Mon 6 Jan 2031 to Tue 7 Jan 2031<"),
+        ({"start_time": "13:00", "end_time": "15:00"}, "Mon 6 Jan 2031, 13:00 to 15:00<"),
+    ]:
+        recorded = office.staff.post("/closures", data={"start": "2031-01-06"} | given)
+        for path in (recorded.headers["Location"], "/closures"):
+            assert told in office.staff.get(path).text
+
+
 def test_time_off_that_makes_no_sense_is_refused_at_its_field(office):
     faults = [
         ({"start": "soon"}, "start"),
