@@ -89,9 +89,21 @@ def test_a_read_that_writes_is_refused_however_it_does_it(world):
         lambda tx: tx.execute(sa.text("DELETE FROM terms")),
         lambda tx: tx.scalar(sa.text("DELETE FROM terms RETURNING id")),
         lambda tx: tx.execute(sa.text("CREATE TABLE scratch (id INT)")),
+        lambda tx: tx.execute(sa.DDL("CREATE TABLE scratch (id INT)")),
+        lambda tx: tx.execute(sa.text("WITH a AS (SELECT 1) DELETE FROM terms")),
     ]:
         Writes.write = staticmethod(write)
         assert_fails_unwritten(world, Writes(), "Writes.read tried to write.*apply")
+
+
+@pytest.mark.only(backend="sqlite", sessions=False)
+def test_a_read_that_writes_through_the_drivers_own_cursor_is_refused(world):
+    class Writes(Summarise):
+        def read(self, tx):
+            tx.connection.cursor().execute("DELETE FROM terms")
+            return {"anything": 1}
+
+    assert_fails_unwritten(world, Writes(), "Writes.read tried to write")
 
 
 def test_a_read_that_writes_only_at_the_recheck_is_refused_too(world):

@@ -147,3 +147,46 @@ def test_a_transaction_that_says_it_is_long_is_neither_cut_off_nor_warned_of(wor
     assert "held the gate" not in caplog.text
     assert world.store.transact(stay, world.team(1), lasting=0.1) == "5s"
     assert "held the gate" in caplog.text
+
+
+@pytest.mark.only(backend="sqlite")
+@pytest.mark.usefixtures("settings_table")
+def test_a_familiar_read_is_audited_again_when_it_or_the_schema_changes(world, store):
+    class Strays(Summarise):
+        query = "SELECT count(*) FROM terms"
+
+        def read(self, tx):
+            return {**super().read(tx), "count": tx.scalar(sa.text(self.query))}
+
+    def commit():
+        return store.commit(Strays(), ticket, "summary")
+
+    def define_tones(query):
+        with world.outside.begin() as tx:
+            tx.exec_driver_sql("DROP VIEW tones")
+            tx.exec_driver_sql(f"CREATE VIEW tones AS {query}")
+
+    ticket = store.pin(Strays()).ticket
+    Strays.query = "SELECT count(*) FROM tones"
+    for _ in range(2):
+        with pytest.raises(TaskError, match="the table settings"):
+            commit()
+    define_tones("SELECT word FROM terms")
+    assert store.run(Strays()).outcome == "APPLIED"
+    define_tones("SELECT tone FROM settings")
+    with pytest.raises(TaskError, match="the table settings"):
+        commit()
+
+
+@pytest.mark.only(backend="sqlite", sessions=False)
+def test_a_new_statement_may_run_while_the_rows_of_a_familiar_one_still_arrive(store):
+    class Nested(Summarise):
+        inner = "SELECT 1"
+
+        def read(self, tx):
+            outer = tx.execute(sa.text("SELECT id FROM terms UNION ALL SELECT id FROM docs"))
+            return {"found": [tx.scalar(sa.text(self.inner)) for _ in outer]}
+
+    ticket = store.pin(Nested()).ticket
+    Nested.inner = "SELECT 2 - 1"
+    assert store.commit(Nested(), ticket, "summary").outcome == "APPLIED"

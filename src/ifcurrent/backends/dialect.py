@@ -7,6 +7,7 @@ from typing import Protocol
 
 import sqlalchemy as sa
 
+from ifcurrent.backends.lending import LentConnection
 from ifcurrent.backends.retrying import Fault
 from ifcurrent.backends.scope import Cover, ScopeKey
 
@@ -44,7 +45,7 @@ class Dialect(Protocol):
         """Take this transaction neither for frozen nor for slow, until it has lasted so long."""
 
     def reading(
-        self, connection: sa.Connection, covers: Sequence[Cover]
+        self, connection: LentConnection, covers: Sequence[Cover]
     ) -> AbstractContextManager[set[str]]:
         """Wrap a `read`. Given covers, the set ends up with the tables it read outside them."""
 

@@ -1,6 +1,7 @@
 """Lending a transaction to hooks, without letting them end it or lose writes on a retry."""
 
 import re
+from collections.abc import Callable
 from typing import Any, NoReturn
 
 import sqlalchemy as sa
@@ -11,7 +12,7 @@ from ifcurrent.guard.errors import SetupError, TaskError
 from ifcurrent.guard.task import Work
 
 _ENDS = re.compile(r"\s*(COMMIT|END|ABORT|ROLLBACK(?!.*\bTO\b))\b", re.IGNORECASE | re.DOTALL)
-_WRITES = re.compile(r"\s*(INSERT|UPDATE|DELETE|MERGE|TRUNCATE)\b", re.IGNORECASE)
+_WRITES = re.compile(r"\s*(INSERT|UPDATE|DELETE|MERGE|TRUNCATE|CREATE|ALTER|DROP)\b", re.IGNORECASE)
 _EDITS_LOST = "ifcurrent.edits_lost"
 
 
@@ -41,6 +42,8 @@ class LentConnection(sa.Connection):
 
     lent = False
     reading = False
+    onlooker: Callable[[Any], None] | None = None
+    """Shown each statement before it runs."""
     commit = rollback = refuse_to_end
 
     def execute(self, statement: Any, *arguments: Any, **options: Any) -> Any:
@@ -55,11 +58,17 @@ class LentConnection(sa.Connection):
     def _vetted(self, statement: Any) -> Any:
         text = statement.text if isinstance(statement, sa.TextClause) else statement
         spelt = isinstance(text, str)
-        if self.reading and (_WRITES.match(text) if spelt else getattr(text, "is_dml", False)):
+        if self.reading and (_WRITES.match(text) if spelt else _writes(text)):
             raise WriteAttempt
         if self.lent and spelt and _ENDS.match(text):
             refuse_to_end()
+        if self.onlooker:
+            self.onlooker(statement)
         return statement
+
+
+def _writes(statement: object) -> bool:
+    return getattr(statement, "is_dml", False) or isinstance(statement, sa.ExecutableDDLElement)
 
 
 class LentSession:

@@ -3,14 +3,17 @@
 import sqlite3
 import time
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager, nullcontext
+from dataclasses import dataclass, field
 from typing import Any
 
 import sqlalchemy as sa
 
 from ifcurrent.backends.dialect import Mode, literal, quoted
+from ifcurrent.backends.lending import LentConnection, WriteAttempt
 from ifcurrent.backends.retrying import Fault
 from ifcurrent.backends.scope import MATCHED_LENGTH, Cover, ScopeKey
+from ifcurrent.backends.sqlite_audit import Audit, Known
 from ifcurrent.guard.errors import SetupError, TaskError
 from ifcurrent.guard.runtime import Runtime
 
@@ -23,9 +26,19 @@ _FAULTS = {
 _CATALOGUE = sa.text("SELECT lower(name), lower(tbl_name) FROM sqlite_master WHERE type = :type")
 
 
+@dataclass(frozen=True)
+class _Schema:
+    """What stays true until some DDL moves `PRAGMA schema_version`."""
+
+    version: int | None = None
+    triggers: set[tuple[Any, ...]] = field(default_factory=set)
+    reads: Known = field(default_factory=dict)
+
+
 class SQLite:
     def __init__(self, runtime: Runtime) -> None:
         self._runtime = runtime
+        self._schema = _Schema()
 
     @contextmanager
     def begin(self, connection: sa.Connection, mode: Mode) -> Iterator[float]:
@@ -64,39 +77,26 @@ class SQLite:
         """SQLite never ends a transaction for its length."""
 
     @contextmanager
-    def reading(self, connection: sa.Connection, covers: Sequence[Cover]) -> Iterator[set[str]]:
-        driver = _driver(connection)
-        touched: set[str] = set()
+    def reading(self, connection: LentConnection, covers: Sequence[Cover]) -> Iterator[set[str]]:
         uncovered: set[str] = set()
-
-        def note(action: int, table: str | None, *_: object) -> int:
-            if action == sqlite3.SQLITE_READ and table:
-                touched.add(table.lower())
-            return sqlite3.SQLITE_OK
-
-        def undo(method: Any, argument: object) -> None:
-            if not connection.invalidated:
-                self._runtime.resolve(method(argument))
-
-        with ExitStack() as stack:
-            stack.callback(undo, driver.execute, "PRAGMA query_only = OFF")
-            self._runtime.resolve(driver.execute("PRAGMA query_only = ON"))
-            if covers:
-                stack.callback(undo, driver.set_authorizer, None)
-                self._runtime.resolve(driver.set_authorizer(note))
+        audit = Audit(connection, self._runtime, self._schema.reads)
+        # Not PRAGMA query_only, which would have every statement compiled again.
+        changes = _driver(connection).total_changes
+        with audit.running() if covers else nullcontext():
             yield uncovered
-        touched -= {cover.table.lower() for cover in covers}
+        if _driver(connection).total_changes != changes:
+            raise WriteAttempt
+        touched = audit.tables - {cover.table.lower() for cover in covers}
         if touched := {name for name in touched if not name.startswith(("ifcurrent_", "sqlite_"))}:
             # The authorizer reports views and named subqueries too.
             uncovered |= touched & set(connection.scalars(_CATALOGUE, {"type": "table"}))
 
     def without_triggers(self, connection: sa.Connection, covers: Sequence[Cover]) -> list[Cover]:
-        present = {tuple(row) for row in connection.execute(_CATALOGUE, {"type": "trigger"})}
-        return [
-            cover
-            for cover in covers
-            if {(f"{cover.name}_{event}".lower(), cover.table.lower()) for event in _ROWS} - present
-        ]
+        schema = self._schema
+        if (version := _schema_version(connection)) != schema.version:
+            triggers = connection.execute(_CATALOGUE, {"type": "trigger"})
+            self._schema = schema = _Schema(version, set(map(tuple, triggers)))
+        return [cover for cover in covers if not _triggers_of(cover) <= schema.triggers]
 
     def install(self, cover: Cover) -> list[str]:
         if cover.schema not in (None, "main"):
@@ -128,6 +128,14 @@ class SQLite:
 
 def _driver(connection: sa.Connection) -> Any:
     return connection.connection.driver_connection
+
+
+def _schema_version(connection: sa.Connection) -> int:
+    return int(connection.exec_driver_sql("PRAGMA schema_version").scalar_one())
+
+
+def _triggers_of(cover: Cover) -> set[tuple[str, str]]:
+    return {(f"{cover.name}_{event}".lower(), cover.table.lower()) for event in _ROWS}
 
 
 def _is_idle(connection: sa.Connection) -> bool:

@@ -101,8 +101,13 @@ class SqlUnit:
             covers = []
         if covers:
             self.require_triggers(covers)
-        with self._dialect.reading(self.connection, covers) as uncovered:
-            facts = self._read(task)
+        try:
+            with self._dialect.reading(self.connection, covers) as uncovered:
+                facts = self._read(task)
+        except Exception as error:
+            if isinstance(error, WriteAttempt) or self._dialect.fault(error) is Fault.READ_ONLY:
+                raise read_only_error(task) from None
+            raise
         if uncovered:
             _require_unguarded(task, uncovered)
         self._audited.add(audit)
@@ -181,10 +186,6 @@ class SqlUnit:
             facts = self.call(task.read)
             if self._orm:
                 self._orm.detach_facts()
-        except Exception as error:
-            if isinstance(error, WriteAttempt) or self._dialect.fault(error) is Fault.READ_ONLY:
-                raise read_only_error(task) from None
-            raise
         finally:
             self.connection.reading = False
         return facts
