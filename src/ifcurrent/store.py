@@ -1,6 +1,6 @@
 """The store: the library's front door. `AsyncStore` awaits these same methods."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
@@ -11,7 +11,7 @@ from ifcurrent.backends.scope import Scope, ScopeKey, scope_keys
 from ifcurrent.backends.sql import SqlBackend
 from ifcurrent.guard.backend import Selection
 from ifcurrent.guard.decision import Change, Decision, Outcome
-from ifcurrent.guard.errors import SetupError
+from ifcurrent.guard.errors import SetupError, TaskError
 from ifcurrent.guard.protocol import Guard
 from ifcurrent.guard.runtime import Awaiting, Blocking
 from ifcurrent.guard.task import Facts, Result, Task, check_label
@@ -59,6 +59,8 @@ class Store:
         freeze_timeout: float = 5.0,
         retention: Mapping[Outcome, timedelta] | None = None,
     ) -> None:
+        if not (isinstance(tasks, Iterable) and isinstance(scopes, Collection)):
+            raise SetupError("`tasks` and `scopes` each take a list, as in tasks=[Summarise].")
         names = {scope.name.lower() for scope in scopes if isinstance(scope, Scope)}
         if len(names) < len(scopes):
             raise SetupError("`scopes` takes ifcurrent.Scope objects, each with its own name.")
@@ -98,12 +100,12 @@ class Store:
 
     def run(self, task: Task, key: str | None = None) -> Decision:
         """Pin, compute and commit; while that is stale, again, up to `task.recomputes` times."""
-        arguments_of(task)
+        _require_task(task)
         return self._guard.run(task, key, task.recomputes)
 
     def pin(self, task: Task[Facts, Any], key: str | None = None) -> Pin[Facts]:
         """Read the task's premises. Of all tickets with one `key`, at most one applies."""
-        arguments_of(task)
+        _require_task(task)
         facts, ticket = self._guard.pin(task, key)
         return Pin(facts, ticket.spell())
 
@@ -226,6 +228,8 @@ class Store:
 
     def tick(self, every: timedelta | float, name: str | None = None) -> Callable[[F], F]:
         """Decorate a function for one worker to call every so many seconds."""
+        if callable(every):
+            raise TypeError("A tick needs its period, as in @store.tick(every=60).")
         seconds = every.total_seconds() if isinstance(every, timedelta) else float(every)
         if not seconds > 0:
             raise ValueError("`every` must be more than 0 seconds.")
@@ -265,3 +269,9 @@ class Store:
     def close(self) -> None:
         """Close the connections of a store that was made from a URL."""
         self._guard.backend.close()
+
+
+def _require_task(task: Task) -> None:
+    arguments_of(task)
+    if not isinstance(task, Task):
+        raise TaskError(f"{task.task_name} is a message, which a worker sends. Use enqueue().")

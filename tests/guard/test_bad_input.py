@@ -168,3 +168,38 @@ def test_a_race_whose_task_fails_before_the_pause_raises_that_error(world):
 
     with pytest.raises(LookupError), world.after_read(Broken()):
         pytest.fail("The block ran although no task was paused.")
+
+
+@pytest.mark.only(backend="sqlite", sessions=False)
+def test_a_refusal_that_is_returned_or_work_left_undone_never_counts_as_applied(world, store):
+    class ReturnsStale(Summarise):
+        def apply(self, tx, summary):
+            super().apply(tx, summary)
+            return ifcurrent.Stale("MOVED")
+
+    class ReturnsSkip(Summarise):
+        def compute(self, facts, attempt):
+            return ifcurrent.Skip("NOTHING")
+
+    class Streams(Summarise):
+        def compute(self, facts, attempt):
+            yield "A retried apply would find this used up."
+
+    before = world.contents()
+    for kind, advice in [(ReturnsStale, "Raise it"), (ReturnsSkip, "Raise it"), (Streams, "list")]:
+        with pytest.raises(ifcurrent.TaskError, match=advice):
+            store.run(kind())
+    assert (world.contents(), store.decisions()) == (before, [])
+
+
+def test_a_newcomers_slips_say_what_to_write_instead(sqlite_url):
+    store = ifcurrent.Store(sqlite_url)
+    for slip, advice in [
+        (lambda: ifcurrent.Store(sqlite_url, tasks=Summarise), "take a list"),
+        (lambda: ifcurrent.Store(sqlite_url, scopes=team), "take a list"),
+        (lambda: store.run(ifcurrent.Message()), "Use enqueue"),
+        (lambda: store.pin(ifcurrent.Message()), "Use enqueue"),
+        (lambda: store.tick(print), "every=60"),
+    ]:
+        with pytest.raises((ifcurrent.Error, TypeError), match=advice):
+            slip()

@@ -1,5 +1,6 @@
 """The outbox, and the breaker on each channel."""
 
+import pytest
 import sqlalchemy as sa
 
 from ifcurrent import Permanent, Retry
@@ -104,3 +105,15 @@ def test_a_fault_is_blamed_on_the_channel_that_it_names(world, store, script):
     store.enqueue(Notice(2))
     world.drain()
     assert (open_breakers(world), script.sent) == (["directory"], [20])
+
+
+@pytest.mark.only(backend="sqlite")
+def test_a_fault_that_is_returned_instead_of_raised_never_counts_as_sent(world):
+    class Returns(Notice):
+        def send(self, facts, attempt):
+            return Retry("DOWN")
+
+    store = world.open_store(Returns)
+    job_id = store.enqueue(Returns())
+    world.drain(store)
+    assert (store.job(job_id).outcome, store.job(job_id).code) == ("FAILED", "INVALID_TASK")

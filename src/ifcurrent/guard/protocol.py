@@ -10,7 +10,7 @@ from ifcurrent.guard.decision import Change, Decision, Outcome
 from ifcurrent.guard.errors import TaskError
 from ifcurrent.guard.premises import Fingerprints, compare, fingerprint, versions
 from ifcurrent.guard.runtime import Runtime, Signal
-from ifcurrent.guard.task import Attempt, Skip, Stale, Task, check_label
+from ifcurrent.guard.task import Attempt, Skip, Stale, Task, check_label, require_finished
 from ifcurrent.guard.telemetry import traced
 from ifcurrent.guard.ticket import Ticket
 from ifcurrent.guard.watch import Watch
@@ -97,6 +97,7 @@ class Guard:
     def commit(
         self, task: Task, ticket: Ticket, result: Any, rider: Rider | None = None
     ) -> Decision:
+        require_finished(result, f"{task.task_name}'s result")
         applied = _draft(task, ticket, Outcome.APPLIED, _evidence(task, result))
 
         def transaction(unit: Unit) -> Decision:
@@ -110,6 +111,7 @@ class Guard:
                 value = unit.call(task.apply, result)
             except (Stale, Skip) as stale:
                 raise Refusal("apply", stale.code, ticket.premises) from None
+            require_finished(value, f"What {task.task_name}.apply returned")
             self._reach("applied", task)
             return replace(decision, value=value)
 

@@ -4,6 +4,7 @@ import threading
 from collections.abc import Awaitable, Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import timedelta
+from types import AsyncGeneratorType, CoroutineType, GeneratorType
 from typing import TYPE_CHECKING, Any, ClassVar, Generic
 
 from typing_extensions import TypeVar
@@ -17,6 +18,7 @@ Facts = TypeVar("Facts", default=Any)
 Result = TypeVar("Result", default=Any)
 
 MAX_CODE_LENGTH = 200
+_LAZY = (GeneratorType, AsyncGeneratorType, CoroutineType, map, filter, zip)
 
 
 class Coded(Exception):
@@ -126,3 +128,16 @@ def check_label(label: object, what: str) -> None:
     """Refuse a code, key or name that some database could not store or index."""
     if not (isinstance(label, str) and 0 < len(label) <= MAX_CODE_LENGTH and label.isprintable()):
         raise ValueError(f"{what} must be a str of 1 to {MAX_CODE_LENGTH} printable characters.")
+
+
+def require_finished(value: object, what: str) -> None:
+    """Refuse what would pass for success, although the work was declined or has not been done."""
+    if isinstance(value, Coded):
+        raise TaskError(f"{what} is a {type(value).__name__}. Raise it; do not return it.")
+    if isinstance(value, _LAZY):
+        if isinstance(value, CoroutineType):
+            value.close()
+        raise TaskError(
+            f"{what} is a {type(value).__name__} object, which runs later and only once. Await "
+            "it, or gather it with list()."
+        )

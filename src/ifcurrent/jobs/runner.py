@@ -15,7 +15,7 @@ from ifcurrent.guard.decision import Decision, Outcome
 from ifcurrent.guard.errors import Error, TaskError, TicketError
 from ifcurrent.guard.protocol import Guard
 from ifcurrent.guard.runtime import Signal, is_own_fault
-from ifcurrent.guard.task import Attempt, Coded, Skip, Task, Work
+from ifcurrent.guard.task import Attempt, Coded, Skip, Task, Work, require_finished
 from ifcurrent.guard.ticket import Ticket
 from ifcurrent.jobs import breakers, payload
 from ifcurrent.jobs.claims import Claim, LeaseLost
@@ -153,7 +153,8 @@ class _Run:
                 return
             attempt = self._attempt(None)
             self.channels = channels
-            self.guard.runtime.compute(message.send, facts, attempt)
+            returned = self.guard.runtime.compute(message.send, facts, attempt)
+            require_finished(returned, f"What {message.task_name}.send returned")
         except Skip as skip:
             self._end(Outcome.SKIPPED, skip.code)
             return
