@@ -69,7 +69,7 @@ class Steps:
 
     def pin(self, task: Task, key: str) -> tuple[Any, Ticket] | Verdict:
         """Return facts and a ticket, or the verdict if there is nothing to compute."""
-        if earlier := self.guard._applied_with(key):
+        if earlier := self.guard.applied_with(key):
             return verdict_of(task, earlier)
         try:
             facts, ticket = self.guard.pin(task, None)  # With the key it would look once more.
