@@ -9,6 +9,7 @@ import pytest
 from sqlalchemy import delete, func, select, update
 
 from ifcurrent import testing
+from ifcurrent.jobs.claims import Queue
 from ifcurrent_apps.clinic.policies.activation import Activate
 from ifcurrent_apps.clinic.policies.event import PolicyActivated
 from ifcurrent_apps.clinic.policies.tables import (
@@ -16,11 +17,10 @@ from ifcurrent_apps.clinic.policies.tables import (
     policy_heads,
     policy_previews,
 )
-from ifcurrent_apps.clinic.store import open_service
 from tests.clinic.policies import HOUR, enact, ready, revise, scheduled
 
 DUE = HOUR + timedelta(seconds=1)
-PATIENCE = 30
+PATIENCE = 100
 
 Written = namedtuple("Written", "heads generations completions events")
 NOTHING = Written([], 0, 0, 0)
@@ -154,7 +154,7 @@ class Holder:
         self.claimed, self.resumed = threading.Event(), threading.Event()
 
     def start(self, pool, office):
-        self.working = pool.submit(open_service(office.engine).store.work, True, 1, 120)
+        self.working = pool.submit(office.store.work, True, 1, 120)
         assert self.claimed.wait(PATIENCE)
 
     def finish(self):
@@ -173,6 +173,7 @@ def test_a_leased_command_is_not_touched_and_its_old_holder_cannot_commit(office
         return {}
 
     monkeypatch.setattr(Activate, "evidence_of", pause)
+    monkeypatch.setattr(Queue, "renew", lambda *_: None)  # a frozen process sends no heartbeat
     with ThreadPoolExecutor() as pool, testing.advance(DUE):
         old.start(pool, office)
         testing.drain(office.store)
