@@ -165,6 +165,20 @@ def test_a_patient_whom_no_plan_can_place_hears_so_once_and_gets_no_reminder(off
     assert fates(office, office.north.visit) == [("postponed", "sent")]
 
 
+def test_a_postponed_visit_that_gets_its_old_time_back_is_not_said_to_have_moved(office):
+    n = office.north.visit
+    for give_back in (
+        lambda: set_status(office, n, "booked"),
+        lambda: office.store.run(replan(office)),
+    ):
+        set_status(office, n, "needs_rescheduling")
+        deliver(office)
+        give_back()
+        deliver(office)
+
+    assert fates(office, n) == [("postponed", "sent"), ("booked", "sent")] * 2
+
+
 def test_an_import_enqueues_nothing(cli):
     rows = [f"Dr. Lee,Patient {n},2099-03-02,{9 + n}:00,30" for n in range(5)]
     cli.load("appointments", "\n".join(["provider,patient,date,start,minutes", *rows]))

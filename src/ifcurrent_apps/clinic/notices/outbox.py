@@ -42,13 +42,15 @@ def kind_of(before: Appointment | None, after: Appointment) -> Kind | None:
         return None
     if before is None or was is Status.REQUESTED:
         return Kind.BOOKED
-    stays = was in EXPECTED and (before.provider_id, before.span) == (after.provider_id, after.span)
-    return None if stays else Kind.MOVED
+    if (before.provider_id, before.span) != (after.provider_id, after.span):
+        return Kind.MOVED
+    return None if was in EXPECTED else Kind.BOOKED
 
 
 def news_of(plan: Plan) -> dict[int, Kind]:
-    moved = {each.appointment_id: Kind.MOVED for each in plan.moves}
-    return moved | {each.appointment_id: Kind.POSTPONED for each in plan.unplaced}
+    """One that was waiting may get its old time back, which is no move to its patient."""
+    placed = {m.appointment_id: Kind.BOOKED if m.old == m.new else Kind.MOVED for m in plan.moves}
+    return placed | {each.appointment_id: Kind.POSTPONED for each in plan.unplaced}
 
 
 def announce(tx: Connection, clinic_id: int, news: Mapping[int, Kind | None]) -> None:
