@@ -26,7 +26,7 @@ _a, _n = appointments.c, notices.c
 _WITH_PATIENT = select(_a.id, _a.starts_at).join(patients)
 _LINK = update(notices).where(_n.id == bindparam("notice"))
 _ADD = {
-    name: dialect.insert(notices).on_conflict_do_nothing().returning(_n.id)
+    name: dialect.insert(notices).on_conflict_do_nothing().returning(notices)
     for name, dialect in {"postgresql": postgresql, "sqlite": sqlite}.items()
 }
 
@@ -58,7 +58,7 @@ def announce(tx: Connection, clinic_id: int, news: Mapping[int, Kind | None]) ->
     if not (told := {n: kind for n, kind in news.items() if kind}):
         return
     now, channels = model.now(), channels_in_use(tx, clinic_id)
-    leads = reminder_leads(tx, clinic_id)
+    leads, drafts = reminder_leads(tx, clinic_id), []
     for row in list(rows.where_in(tx, _WITH_PATIENT, _a.id, told)):
         n, start = row.id, row.starts_at
         # Every plan that finds no place for an appointment reports it again.
@@ -66,9 +66,9 @@ def announce(tx: Connection, clinic_id: int, news: Mapping[int, Kind | None]) ->
             continue
         ahead = [lead for lead in leads if told[n].invites and start - lead > now]
         for channel in channels:
-            _add(tx, clinic_id, n, channel, told[n], start)
-            for lead in ahead:
-                _add(tx, clinic_id, n, channel, Kind.REMINDER, start, lead)
+            drafts.append(_draft(clinic_id, n, channel, told[n], start))
+            drafts += [_draft(clinic_id, n, channel, Kind.REMINDER, start, lead) for lead in ahead]
+    _enqueue(tx, drafts)
 
 
 def recover_reminders(engine: Engine) -> None:
@@ -78,14 +78,14 @@ def recover_reminders(engine: Engine) -> None:
     for clinic_id in clinic_ids:
         with engine.connect() as tx:
             owed = [
-                (n, channel, start, lead)
+                _draft(clinic_id, n, channel, Kind.REMINDER, start, lead)
                 for channel in channels_in_use(tx, clinic_id)
                 for lead in reminder_leads(tx, clinic_id)
                 for n, start in _unreminded(tx, clinic_id, channel, lead)
             ]
-        for n, channel, start, lead in owed:
+        for draft in owed:
             with engine.begin() as tx:
-                _add(tx, clinic_id, n, channel, Kind.REMINDER, start, lead)
+                _enqueue(tx, [draft])
 
 
 def _unreminded(
@@ -111,28 +111,34 @@ def _last_kind(tx: Connection, appointment_id: int) -> str | None:
     return kind
 
 
-def _add(
-    tx: Connection,
+def _draft(
     clinic_id: int,
     appointment_id: int,
     channel: Channel,
     kind: Kind,
     start: datetime,
     lead: timedelta | None = None,
-) -> None:
-    at = None if lead is None else start - lead
-    row = {
+) -> dict[str, object]:
+    return {
         "clinic_id": clinic_id,
         "appointment_id": appointment_id,
         "channel": channel.value,
         "kind": kind.value,
         "starts_at": start,
         "lead_minutes": None if lead is None else _minutes(lead),
-        "due_at": at or model.now(),
+        "due_at": model.now() if lead is None else start - lead,
     }
-    if notice_id := tx.scalar(_ADD[tx.dialect.name], row):
-        job_id = ifcurrent.enqueue(tx, Notice(clinic_id, appointment_id, channel, notice_id), at=at)
-        tx.execute(_LINK, {"notice": notice_id, "job_id": job_id})
+
+
+def _enqueue(tx: Connection, drafts: list[dict[str, object]]) -> None:
+    """Store the notices that are not there yet, each with its message."""
+    links = []
+    for row in sorted(tx.execute(_ADD[tx.dialect.name], drafts)) if drafts else ():
+        message = Notice(row.clinic_id, row.appointment_id, Channel(row.channel), row.id)
+        at = None if row.lead_minutes is None else row.due_at
+        links.append({"notice": row.id, "job_id": ifcurrent.enqueue(tx, message, at=at)})
+    if links:
+        tx.execute(_LINK, links)
 
 
 def _minutes(lead: timedelta) -> int:

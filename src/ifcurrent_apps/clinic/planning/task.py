@@ -40,6 +40,7 @@ class Replan(ifcurrent.Task[Packed, Plan]):
     terms: dict[str, int] = field(default_factory=dict)  # weights set for this plan alone
     plan_id: int | None = None  # its row in `plans`, if the desk asked for it
 
+    recomputes: ClassVar[int] = 10  # warm rounds are short, and a busy desk spoils several
     stale_code: ClassVar[str] = "SCHEDULE_CHANGED"
     safe_to_show: ClassVar[tuple[str, ...]] = ("clinic_id", "first", "last", "seconds")
 
