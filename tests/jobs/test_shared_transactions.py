@@ -126,6 +126,14 @@ class Item(Base):
     __table__ = items
 
 
+class Numbered(Base):
+    """The same table, with ids that the database chooses."""
+
+    __tablename__ = "items"
+    id: orm.Mapped[int] = orm.mapped_column(primary_key=True)
+    value: orm.Mapped[int]
+
+
 class Result(Base):
     __table__ = results
     __mapper_args__ = {"primary_key": [results.c.item]}
@@ -147,6 +155,26 @@ def test_an_instance_added_before_a_companion_was_refused_is_added_again(
     jobs = run_together([Adds(1), Adds(2)], store=store)
     applied = [job.instance.item * 20 for job in jobs if job.outcome == "APPLIED"]
     assert world.results() == applied != []
+
+
+@pytest.mark.only(asynchronous=False, backend="sqlite")
+def test_an_id_that_was_rolled_back_is_not_claimed_again(world, script, run_together):
+    class Adds(Together):
+        def compute(self, facts, attempt):
+            return Numbered(value=super().compute(facts, attempt))
+
+        def apply(self, tx, item):
+            self.transactions.append(tx)
+            if self.transactions.count(tx) > 1:
+                raise ifcurrent.Stale("NOT_IN_COMPANY")
+            if len(self.transactions) > 1:
+                tx.add(Numbered(value=0))  # SQLite gives this the same id.
+                tx.flush()
+            tx.add(item)
+
+    store = ifcurrent.Store(orm.sessionmaker(world.engine), tasks=[Adds], deps=script)
+    jobs = run_together([Adds(1), Adds(2)], store=store)
+    assert [(job.outcome, job.attempts) for job in jobs] == [("APPLIED", 1)] * 2
 
 
 @pytest.mark.only(asynchronous=False)

@@ -77,6 +77,7 @@ class LentSession:
     def __init__(self, session: Session, connection: sa.Connection) -> None:
         self.session = session
         self._edited_elsewhere: list[InstanceState[Any]] = []
+        self._unnumbered: list[tuple[InstanceState[Any], str]] = []
         self._forgot_instances = False
         if session.connection() is not connection:
             session.close()
@@ -86,6 +87,7 @@ class LentSession:
             )
         vars(session).update(commit=refuse_to_end, rollback=refuse_to_end, close=refuse_to_end)
         sa.event.listen(session, "detached_to_persistent", self._attached)
+        sa.event.listen(session, "transient_to_pending", self._added)
 
     def forget_instances(self) -> None:
         """In a shared transaction, a recheck must not be served what another job had loaded."""
@@ -102,6 +104,7 @@ class LentSession:
     def commit(self) -> None:
         Session.commit(self.session)  # Through the session, so that its listeners run.
         self._edited_elsewhere.clear()
+        self._unnumbered.clear()
 
     def close(self) -> None:
         for state in self._edited_elsewhere:
@@ -112,6 +115,14 @@ class LentSession:
                 Session.rollback(self.session)
         finally:
             Session.close(self.session)
+        # SQLite hands an id that was rolled back to the next row, which may be somebody else's.
+        for state, name in self._unnumbered:
+            state.dict.pop(name, None)
+
+    def _added(self, _: Session, instance: object) -> None:
+        state = instance_state(instance)
+        names = (state.mapper.get_property_by_column(c).key for c in state.mapper.primary_key)
+        self._unnumbered += [(state, name) for name in names if state.dict.get(name) is None]
 
     def _attached(self, _: Session, instance: object) -> None:
         state = instance_state(instance)

@@ -71,6 +71,10 @@ class Desk:
         """Check and write with the clinic to oneself."""
         return self.store.transact(write, clinic_scope(self.clinic.id))
 
+    def transact_in_bulk(self, write: Callable[[Connection], T]) -> T:
+        """The same for an import, which may keep the clinic's other writers waiting."""
+        return self.store.transact(write, clinic_scope(self.clinic.id), lasting=120)
+
 
 def day(text: str) -> date:
     """The `parser` of a command's date."""

@@ -40,4 +40,4 @@ def import_file(
     file = received(given.kind, given.file)
     with rewording():
         upload = read_upload(desk.clinic, file.kind, file.name, file.data, given.options())
-        return desk.transact(lambda tx: once(tx, lambda: write(tx)))
+        return desk.transact_in_bulk(lambda tx: once(tx, lambda: write(tx)))

@@ -55,9 +55,9 @@ def import_(
     desk = Desk.of(ctx)
     upload = read_upload(desk.clinic, kind, typer.format_filename(file.name), _bytes(file), options)
     if dry_run:
-        report = desk.transact(lambda tx: upload.preview(tx, now=desk.now))
+        report = desk.transact_in_bulk(lambda tx: upload.preview(tx, now=desk.now))
     else:
-        report = desk.transact(lambda tx: upload.apply(tx, by=ACTOR, now=desk.now))
+        report = desk.transact_in_bulk(lambda tx: upload.apply(tx, by=ACTOR, now=desk.now))
     tell = summary.as_json if as_json else summary.as_text
     typer.echo(tell(report, desk.clinic.zone, dry_run=dry_run))
 

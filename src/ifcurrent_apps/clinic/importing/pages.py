@@ -64,7 +64,7 @@ def confirm(
 
     with rewording():
         read = read_upload(desk.clinic, file.kind, file.name, file.data, chosen.options())
-        return desk.transact(lambda tx: once(tx, lambda: write(tx)))
+        return desk.transact_in_bulk(lambda tx: once(tx, lambda: write(tx)))
 
 
 @router.post("/{upload_id}/discard")
@@ -83,7 +83,7 @@ def _opened(desks: Desks, upload_id: int) -> tuple[Desk, waiting.File]:
 
 def _preview(desk: Desk, file: waiting.File, chosen: Choices) -> dict[str, Any]:
     read = read_upload(desk.clinic, file.kind, file.name, file.data, chosen.options())
-    report = desk.transact(lambda tx: read.preview(tx, now=desk.now))
+    report = desk.transact_in_bulk(lambda tx: read.preview(tx, now=desk.now))
     return {
         "report": report,
         "columns": read.columns,

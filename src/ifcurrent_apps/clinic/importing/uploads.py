@@ -21,7 +21,7 @@ from ifcurrent_apps.site.errors import Invalid
 
 @dataclass(frozen=True)
 class Upload:
-    """A file that was read without fault. Call its methods under the clinic's scope."""
+    """A file that was read without fault. Call its methods in `Desk.transact_in_bulk`."""
 
     clinic: Clinic
     kind: Kind
@@ -37,9 +37,6 @@ class Upload:
     def apply(self, tx: Connection, *, by: str, now: datetime) -> Report:
         """Store it. After an error the caller rolls back, as `store.transact` does."""
         report = Report(self.kind, dict(self._table.headings), list(self._table.notes))
-        if tx.dialect.name == "postgresql":
-            # The store ends a transaction that is silent for seconds, as checking a large file is.
-            tx.exec_driver_sql("SET LOCAL idle_in_transaction_session_timeout = '2min'")
         with _blaming(self.name):
             self._store(Run(tx, self.clinic, self.options, by, now, report))
         return report
