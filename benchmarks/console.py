@@ -2,7 +2,8 @@
 
     python -m benchmarks.console [--database sqlite|postgres] [--decisions N]
 
-Prints each page's median time at both sizes, taken in turns, and their ratio.
+Prints each page's median time at both sizes, taken in turns, and their ratio: first while the
+larger record is still unread, then once the console has caught up with it.
 """
 
 import argparse
@@ -30,16 +31,17 @@ PAGES = [
 ]
 
 # A week of five tasks in twenty scopes. One decision in seven is stale, and the next run of the
-# same work settles two of those in three.
+# same work settles two of those in three. Subjects are scattered, as real digests are.
 FILL = """
     WITH RECURSIVE numbers(n) AS (
-        SELECT 0 UNION ALL SELECT n + 1 FROM numbers WHERE n + 1 < :count),
+        SELECT CAST(0 AS BIGINT) UNION ALL SELECT n + 1 FROM numbers WHERE n + 1 < :count),
     runs AS (
         SELECT n, CASE WHEN n % 7 = 1 AND n % 3 > 0 THEN n - 1 ELSE n END AS work,
                :now - 604800.0 * (:count - n) / :count AS at FROM numbers)
     INSERT INTO ifcurrent_decisions
         (id, task, subject, outcome, code, detail, pinned_at, decided_at, keep_until)
-    SELECT 'abcdef0123456789abcdef0' || (100000000 + n), 'Task' || (work / 20 % 5), 'work' || work,
+    SELECT 'abcdef0123456789abcdef0' || (100000000 + n), 'Task' || (work / 20 % 5),
+        (work * 2654435761 % 4294967296) || '0123456789abcdef012345',
         CASE WHEN n % 7 = 0 THEN 'STALE_REJECTED' ELSE 'APPLIED' END,
         CASE WHEN n % 7 = 0 THEN 'PREMISES_CHANGED' END,
         '{' || CASE WHEN n % 7 = 0 THEN :stale ELSE :applied END
@@ -64,27 +66,30 @@ def prepare(url, count, stack):
         values = {"count": count, "now": time.time(), "stale": STALE, "applied": APPLIED}
         tx.execute(sa.text(FILL), values)
     engine.dispose()
-    client = stack.enter_context(TestClient(create_console(store, identify)))
-    began, waits = time.perf_counter(), []
-    while True:
-        asked = time.perf_counter()
-        complete = client.get("/api/actions").json()["complete"]
-        waits.append(time.perf_counter() - asked)
-        if complete:
-            break
-        time.sleep(1)
-    print(
-        f"{count:,} decisions read once in {time.perf_counter() - began:.1f} s; meanwhile "
-        f"a request took {statistics.median(waits) * 1000:.0f} ms (median)",
-        flush=True,
-    )
-    return client
+    return stack.enter_context(TestClient(create_console(store, identify)))
+
+
+def is_complete(client):
+    return client.get("/api/actions").json()["complete"]
+
+
+def await_complete(client):
+    while not is_complete(client):
+        time.sleep(2)
 
 
 def seconds(client, path, scope):
     began = time.perf_counter()
     client.get(path, headers={"scope": scope} if scope else {}).raise_for_status()
     return time.perf_counter() - began
+
+
+def compare(clients, pages):
+    for path, scope in pages:
+        turns = [[seconds(client, path, scope) for client in clients] for _ in range(21)]
+        small, large = (statistics.median(side) * 1000 for side in zip(*turns, strict=True))
+        name = f"{path} for {scope or 'all scopes'}"
+        print(f"  {name:45} {small:6.1f} ms {large:6.1f} ms {large / small:5.2f}x", flush=True)
 
 
 def main():
@@ -100,11 +105,14 @@ def main():
             folder = stack.enter_context(tempfile.TemporaryDirectory())
             urls = [f"sqlite:///{folder}/{name}.db" for name in ("small", "large")]
         clients = [prepare(urls[0], SMALL, stack), prepare(urls[1], options.decisions, stack)]
-        for path, scope in PAGES:
-            turns = [[seconds(client, path, scope) for client in clients] for _ in range(21)]
-            small, large = (statistics.median(side) * 1000 for side in zip(*turns, strict=True))
-            name = f"{path} for {scope or 'all scopes'}"
-            print(f"{name:45} {small:6.1f} ms {large:6.1f} ms {large / small:5.2f}x")
+        await_complete(clients[0])
+        began = time.perf_counter()
+        if not is_complete(clients[1]):
+            print(f"While catching up (the first request took {time.perf_counter() - began:.1f} s)")
+            compare(clients, PAGES[:2])
+        await_complete(clients[1])
+        print(f"Caught up with {options.decisions:,} after {time.perf_counter() - began:.0f} s")
+        compare(clients, PAGES)
 
 
 if __name__ == "__main__":

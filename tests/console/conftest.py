@@ -2,9 +2,24 @@ from contextlib import closing
 
 import pytest
 
+from ifcurrent.console import database, health, vitals
 from tests.console.client import Client
 from tests.console.world import World
 from tests.support.browser import chromium, live, new_page, page  # noqa: F401
+
+
+@pytest.fixture(autouse=True)
+def patience(monkeypatch):
+    """A slow machine must not pass for a database that has gone. `hurry` undoes this."""
+    monkeypatch.setattr(health, "DEADLINE", 120)
+    monkeypatch.setattr(database, "PATIENCE", 120)
+    monkeypatch.setattr(database, "WAIT_FOR_COUNTING", 120)
+    monkeypatch.setattr(vitals, "WAIT_FOR_CENSUS", 120)
+
+
+@pytest.fixture
+def hurry(monkeypatch):
+    monkeypatch.setattr(health, "DEADLINE", 0.2)
 
 
 @pytest.fixture

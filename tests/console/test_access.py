@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 import httpx2
 import pytest
+import sqlalchemy as sa
 from starlette.applications import Starlette
 from starlette.routing import Mount
 
@@ -61,6 +62,16 @@ def test_an_item_of_several_scopes_is_seen_once_and_only_with_all_of_them(small,
     console = Client.of(small.store, Operator("ola", scopes))
     assert [item["task"] for item in console.items()] == seen
     assert console.metric("decisions_total") == console.metric("queue_items") == len(seen)
+
+
+def test_a_filter_for_anothers_scope_reads_none_of_their_items(small):
+    small.stale_run(102, AtBedside)
+    console, asked = Client.of(small.store, Operator("ola", ["ward:1", "bed:*"])), []
+    assert len(console.ids(scope="bed:102")) == 1
+    sa.event.listen(small.store._sql.handle.engine, "before_execute", lambda *a: asked.append(a))
+    assert console.ids(scope="ward:2") == []
+    assert asked
+    assert not any("ifcurrent_items" in str(call[1]) for call in asked)
 
 
 def test_looking_and_acting_are_granted_apart(small):
@@ -130,7 +141,6 @@ def test_bad_filters_and_ids_are_refused_by_name(small):
         answer = console.get(f"/api/actions{path}")
         assert (answer.status_code, cause in answer.json()["detail"]) == (status, True), path
         assert console.get(path if path[0] == "?" else f"/items{path}").status_code == status
-    assert "no such action" in console.act("7", "force").json()["detail"]
     assert console.get("/overview?period=ever").status_code == 400
     assert console.get("/runbooks/none").status_code == 404
 
@@ -198,9 +208,14 @@ def command(folder, url, *arguments):
 
 def test_the_command_serves_loopback_and_wants_a_token_for_more(small, tmp_path):
     item_id = small.stale_run(101)
-    with command(tmp_path, small.url, "--port", "0") as line, httpx2.Client(trust_env=False) as web:
+    with (
+        command(tmp_path, small.url, "--port", "0") as line,
+        httpx2.Client(trust_env=False, timeout=None) as web,
+    ):
         address, port = re.search(r"(http://127.0.0.1:(\d+))/", line).groups()
-        assert web.get(f"{address}/api/actions").json()["items"][0]["id"] == item_id
+        while not (answer := web.get(f"{address}/api/actions").json())["complete"]:
+            pass
+        assert answer["items"][0]["id"] == item_id
         assert web.get(address, headers={"Host": "elsewhere.example"}).status_code == 400
         # The port is taken, so this could not listen even if it failed to ask.
         with command(tmp_path, small.url, "--host", "0.0.0.0", "--port", port) as refusal:

@@ -128,7 +128,7 @@ def test_any_order_of_runs_and_any_number_of_observers_give_the_same_queue(
 def test_a_console_that_is_far_behind_answers_and_says_so(small, monkeypatch):
     item_id, release, real = small.stale_run(101), Event(), observer.catch_up
     monkeypatch.setattr(database, "WAIT_FOR_COUNTING", 0)
-    monkeypatch.setattr(observer, "catch_up", lambda backend: release.wait() and real(backend))
+    monkeypatch.setattr(observer, "catch_up", lambda *a, **k: release.wait() and real(*a, **k))
     with Client.of(small.store) as console:
         assert console.ok("/api/actions").json()["complete"] is False
         assert "still reading the record" in console.words("/")
@@ -136,6 +136,14 @@ def test_a_console_that_is_far_behind_answers_and_says_so(small, monkeypatch):
         monkeypatch.setattr(database, "WAIT_FOR_COUNTING", 60)
         release.set()
         assert console.ids() == [item_id]
+
+
+def test_a_backlog_is_read_newest_first_and_to_its_end(world, console, monkeypatch):
+    monkeypatch.setattr(observer, "BATCH", 2)
+    ids = [world.stale_run(note) for note in range(100, 105)]
+    assert not observer.catch_up(world.store._sql, within=0)
+    assert {row.id for row in world.sql("SELECT id FROM ifcurrent_items")} == set(ids[-2:])
+    assert console.ids() == ids[::-1]
 
 
 def test_no_page_scans_a_table_that_grows_with_the_record(small):
@@ -150,8 +158,8 @@ def test_no_page_scans_a_table_that_grows_with_the_record(small):
 
     for path in ["/", "/metrics", "/?task=Summarise&scope=ward:1", "/items/2"]:
         assert console.get(path).is_success
-    scanned = {plan.split()[-1] for plan in plans if plan.startswith("SCAN")}
-    small_or_partial = ("unobserved", "ticks", "breakers", "schema", "ROW", "jobs_due", "active")
+    scanned = {plan for plan in plans if plan.startswith("SCAN ifcurrent_")}
+    small_or_partial = ("unobserved", "ticks", "breakers", "schema", "jobs_due", "active")
     assert {name for name in scanned if not any(s in name for s in small_or_partial)} == set()
 
 

@@ -1,13 +1,14 @@
 import asyncio
 import socket
-import time
 from contextlib import closing
 from threading import Event
 
 import pytest
 
 import ifcurrent
-from ifcurrent.console import Check, create_console
+from ifcurrent.console import Check, Operator, create_console, vitals
+from ifcurrent.console.health import DEADLINE
+from ifcurrent.console.vitals import WAIT_FOR_CENSUS
 from ifcurrent.testing import advance, drain
 from tests.console.client import Client
 from tests.console.world import Summarise
@@ -62,14 +63,17 @@ def test_a_database_that_takes_no_writes_is_down_but_can_be_read(world):
         assert console.act(item_id, "dismiss").status_code == 503
 
 
+def test_all_the_waits_of_health_add_up_to_under_two_seconds():
+    assert DEADLINE + WAIT_FOR_CENSUS < 2
+
+
 @pytest.mark.parametrize("kind", [ifcurrent.Store, ifcurrent.AsyncStore])
-def test_a_database_that_never_answers_is_down_within_two_seconds(kind):
+def test_a_database_that_never_answers_is_down_without_waiting_for_the_driver(kind, hurry):
     with socket.create_server(("127.0.0.1", 0)) as mute:
         store = kind(f"postgresql://nobody@127.0.0.1:{mute.getsockname()[1]}/none")
         with Client.of(store) as console:
-            began = time.monotonic()
-            assert down(console) == ["DATABASE"]
-            assert time.monotonic() - began < 2
+            [reason] = console.get("/health").json()["down"]
+            assert reason == "DATABASE: The database cannot be used (TimeoutError)."
 
 
 def test_health_and_runbooks_answer_when_signing_in_needs_the_database_too(small):
@@ -84,7 +88,7 @@ def test_health_and_runbooks_answer_when_signing_in_needs_the_database_too(small
 
 
 def test_an_applications_checks_are_down_or_degraded_as_it_says(small):
-    keys, over = [], Event()
+    keys = []
 
     async def mail():
         await asyncio.sleep(0)
@@ -93,17 +97,55 @@ def test_an_applications_checks_are_down_or_degraded_as_it_says(small):
     checks = [
         Check("signing keys", lambda: None if keys else "the ring is empty", critical=True),
         Check("mail", mail),
-        Check("search", over.wait),
     ]
     console = Client.of(small.store, checks=checks)
     assert console.get("/health").json() == {
         "status": "DOWN",
         "down": ["CHECK: signing keys: the ring is empty"],
-        "degraded": [
-            "CHECK: mail: the check failed with OSError",
-            "CHECK: search: the check failed with TimeoutError",
-        ],
+        "degraded": ["CHECK: mail: the check failed with OSError"],
     }
     keys.append("key")
-    over.set()
     assert console.ok("/health").json()["status"] == "UP"
+
+
+def test_a_check_that_hangs_is_given_up_on(small, hurry):
+    over = Event()
+
+    async def identify(request):
+        return Operator("ola")
+
+    console = Client(create_console(small.store, identify, checks=[Check("search", over.wait)]))
+    degraded = console.get("/health").json()["degraded"]
+    over.set()
+    assert degraded == ["CHECK: search: the check failed with TimeoutError"]
+
+
+def test_a_large_backlog_is_counted_whole_but_not_by_each_request(world, monkeypatch):
+    monkeypatch.setattr(vitals, "SAMPLE", 3)
+    monkeypatch.setattr(vitals, "RECOUNT_AFTER", 1e6)
+    for note in [*range(100, 105), 200]:
+        world.store.enqueue(Summarise(note))
+    everyone = Client.of(world.store)
+    last_in_line = Client.of(world.store, Operator("ola", ["ward:2"]))
+    with advance(400):
+        assert everyone.metric("pending_entries") == 6
+        assert last_in_line.metric("pending_entries") == 1
+        assert "BACKLOG_OLD" in last_in_line.degraded()
+        world.store.enqueue(Summarise(105))
+        assert everyone.metric("pending_entries") == 6
+        monkeypatch.setattr(vitals, "RECOUNT_AFTER", 0)
+        assert everyone.metric("pending_entries") == 7
+        drain(world.store)
+        assert everyone.metric("pending_entries") == 0
+
+
+def test_health_is_up_while_a_large_backlog_is_still_being_counted(small, monkeypatch):
+    release, real = Event(), vitals.read
+    monkeypatch.setattr(vitals, "SAMPLE", 1)
+    monkeypatch.setattr(vitals, "WAIT_FOR_CENSUS", 0)
+    monkeypatch.setattr(vitals, "read", lambda *a: real(*a) if a[-1] else release.wait())
+    small.store.enqueue(Summarise(101))
+    with advance(400):
+        degraded = Client.of(small.store).degraded()
+    release.set()
+    assert "BACKLOG_OLD" in degraded

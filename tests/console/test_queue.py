@@ -26,7 +26,7 @@ def test_each_outcome_is_kept_apart_and_allows_only_its_own_actions(world, conso
         [item] = console.items(outcome=outcome)
         assert (item["id"], item["outcome"]) == (item_id, outcome)
         assert item["actions"] == ALLOWED[outcome]
-        for action in {"recompute", "retry", "cancel", "dismiss"} - set(item["actions"]):
+        for action in {"recompute", "retry", "cancel", "dismiss", "force"} - set(item["actions"]):
             assert console.act(item_id, action).status_code == 409
         assert outcome in console.words(f"/items/{item_id}")
     assert set(console.ids()) == {ids[outcome] for outcome in ids if ALLOWED[outcome]}
@@ -62,6 +62,27 @@ def test_recompute_is_offered_only_where_there_is_a_computation_to_repeat(world,
     stranger = world.open(tasks=[])
     assert Client.of(stranger).item(job)["actions"] == ["dismiss"]
     stranger.close()
+
+
+def test_nothing_is_offered_another_run_once_its_deadline_has_passed(small):
+    small.race(101)
+    small.fault(102, ifcurrent.Permanent("MODEL_REFUSED"))
+    small.fault(103, ConnectionError())
+    console, deadline = Client.of(small.store), datetime.now(UTC) + timedelta(hours=1)
+    ids = [small.work(Summarise(note), deadline=deadline) for note in (101, 102, 103)]
+    assert [console.item(id_)["actions"][0] for id_ in ids] == ["recompute", "retry", "retry"]
+    with advance(timedelta(hours=2)):
+        assert [console.item(id_)["actions"] for id_ in ids] == [["dismiss"]] * 2 + [["cancel"]]
+        assert "Its deadline has passed" in console.words(f"/items/{ids[0]}")
+
+
+def test_retrying_a_job_that_needs_approval_only_gets_as_far_as_the_approval(small):
+    small.fault(101, ifcurrent.Permanent("MODEL_REFUSED"))
+    console, item_id = Client.of(small.store), small.work(Summarise(101), approvals=1)
+    assert console.act(item_id, "retry").is_success
+    drain(small.store)
+    assert (console.ids(), console.item(item_id)["actions"]) == ([], [])
+    assert small.written(101) == (None, 0)
 
 
 def test_a_later_run_settles_earlier_items_of_the_same_work_only(world, console):
@@ -142,14 +163,6 @@ def test_an_entry_recomputed_by_the_application_leaves_the_queue(world, console)
     assert "0 Recompute" in console.words("/")
     assert console.item(item_id)["recomputed_as"] == fresh
     assert "Not decided yet" in console.words(f"/items/{fresh}")
-
-
-def test_an_entry_past_its_deadline_can_only_be_dismissed(world, console):
-    world.race(101)
-    item_id = world.work(Summarise(101), deadline=datetime.now(UTC) + timedelta(seconds=60))
-    assert console.item(item_id)["actions"] == ["recompute", "dismiss"]
-    with advance(61):
-        assert console.item(item_id)["actions"] == ["dismiss"]
 
 
 def test_a_message_offers_no_retry_while_the_leader_is_silent(world, console):

@@ -169,9 +169,9 @@ def _console(op: "Operations") -> None:
         sa.Column("subject", sa.Text),
         sa.Column("scopes", sa.Text),
         sa.Column("settled_by", sa.Text),
-        sa.Index("ifcurrent_items_lane", "scope", "lane", "at", "id"),
-        sa.Index("ifcurrent_items_task", "scope", "lane", "task", "at", "id"),
+        sa.Index("ifcurrent_items_lane", "scope", "lane", "at", "id", "task"),
         sa.Index("ifcurrent_items_subject", "subject", "lane", "at", **only("subject IS NOT NULL")),
+        sqlite_with_rowid=False,
     )
     op.create_table(
         "ifcurrent_tallies",
@@ -184,6 +184,7 @@ def _console(op: "Operations") -> None:
         sa.Column("scopes", sa.Text, nullable=False),
         sa.Column("amount", sa.Double, nullable=False),
         sa.Index("ifcurrent_tallies_hour", "hour", **only("hour > 0")),
+        sqlite_with_rowid=False,
     )
     op.create_table(
         "ifcurrent_audit",

@@ -169,9 +169,9 @@ items = sa.Table(
     sa.Column("subject", sa.Text),
     sa.Column("scopes", sa.Text),
     sa.Column("settled_by", sa.Text),
-    sa.Index("ifcurrent_items_lane", "scope", "lane", "at", "id"),
-    sa.Index("ifcurrent_items_task", "scope", "lane", "task", "at", "id"),
+    sa.Index("ifcurrent_items_lane", "scope", "lane", "at", "id", "task"),
     sa.Index("ifcurrent_items_subject", "subject", "lane", "at", **only("subject IS NOT NULL")),
+    sqlite_with_rowid=False,
 )
 
 # Counts for each hour since the epoch, and under hour 0 for all time.
@@ -187,6 +187,7 @@ tallies = sa.Table(
     sa.Column("scopes", sa.Text, nullable=False),
     sa.Column("amount", sa.Double, nullable=False),
     sa.Index("ifcurrent_tallies_hour", "hour", **only("hour > 0")),
+    sqlite_with_rowid=False,
 )
 
 # What operators did in the console.

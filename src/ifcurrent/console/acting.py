@@ -62,7 +62,9 @@ def _refusal(item: Item, action: str) -> str:
     if item.audit and item.audit[-1].action == action:
         return f"{item.audit[-1].actor} has asked for that already, so nothing more was done."
     allowed = " or ".join(item.actions) or "no action"
-    return f"This item is {item.outcome or 'not decided yet'}. It allows {allowed}, not {action}."
+    return (
+        f"This item is {item.outcome or 'not decided yet'}. It allows {allowed}, not {action[:40]}."
+    )
 
 
 def activity(view: View, limit: int) -> list[sa.Row[Any]]:

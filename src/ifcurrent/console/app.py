@@ -19,7 +19,7 @@ from ifcurrent.console.access import Identify
 from ifcurrent.console.database import FAULTS, Database
 from ifcurrent.console.health import Check, Health, finding_for
 from ifcurrent.console.routes import Routes, Unavailable, json
-from ifcurrent.console.vitals import Thresholds
+from ifcurrent.console.vitals import Census, Thresholds
 from ifcurrent.guard.errors import SetupError
 from ifcurrent.store import Store
 
@@ -53,7 +53,8 @@ def create_console(
     if not (isinstance(store, Store | AsyncStore) and callable(identify)):
         raise SetupError("create_console takes a store, and a function that names the operator.")
     database = Database(blocking_store(store))
-    health = Health(database, tuple(checks), Thresholds(old_backlog, silent_leader))
+    thresholds = Thresholds(old_backlog, silent_leader)
+    health = Health(database, tuple(checks), thresholds, Census(database))
     routes = Routes(database, health, identify)
     app = Starlette(
         routes=[

@@ -5,7 +5,8 @@ import logging
 import time
 from collections.abc import Callable
 from concurrent.futures import Future
-from typing import TypeVar
+from dataclasses import dataclass, field
+from typing import Generic, TypeVar
 
 import sqlalchemy as sa
 
@@ -13,6 +14,7 @@ from ifcurrent.backends.dialect import Mode
 from ifcurrent.backends.retrying import Progress
 from ifcurrent.backends.unit import SqlUnit
 from ifcurrent.guard.errors import Busy, SetupError
+from ifcurrent.guard.runtime import sleep
 from ifcurrent.observation import observer
 from ifcurrent.store import Store
 
@@ -25,21 +27,39 @@ FAULTS = (sa.exc.DBAPIError, sa.exc.TimeoutError, OSError, Busy, SetupError)
 
 PATIENCE = 10.0
 WAIT_FOR_COUNTING = 3.0
+_LULL = 0.05
+
+
+@dataclass(frozen=True)
+class Chore(Generic[T]):
+    """Work that goes on in the background, and of which requests wait only for the beginning."""
+
+    future: Future[T]
+    began: float = field(default_factory=time.monotonic)
+
+    @property
+    def age(self) -> float:
+        return time.monotonic() - self.began
+
+    async def result(self, until_age: float) -> T | None:
+        if (left := until_age - self.age) > 0:
+            await asyncio.wait([asyncio.wrap_future(self.future)], timeout=left)
+        return self.future.result() if self.future.done() and not self.future.cancelled() else None
 
 
 class Database:
     def __init__(self, store: Store) -> None:
         self.backend = store._sql
         self.ledger = store._ledger
-        self._counting: Future[bool] | None = None
-        self._counting_since = 0.0
+        self._counting: Chore[bool] | None = None
+        self._read_at = 0.0
 
     async def call(self, work: Callable[[], T], within: float | None = None) -> T:
         """Past `within`, raise TimeoutError without waiting for a driver that may be stuck."""
-        return await asyncio.wait_for(asyncio.wrap_future(self._start(work)), within)
+        return await asyncio.wait_for(asyncio.wrap_future(self.start(work).future), within)
 
     async def glance(
-        self, body: Callable[[SqlUnit], T], mode: Mode = Mode.SNAPSHOT, within: float = PATIENCE
+        self, body: Callable[[SqlUnit], T], mode: Mode = Mode.SNAPSHOT, within: float | None = None
     ) -> T:
         """Run a transaction without the store's patience for a database that has gone."""
 
@@ -55,39 +75,41 @@ class Database:
                     raise
             return once()  # The pool's connections dated from before a restart.
 
-        return await self.call(twice, within)
+        self._read_at = time.monotonic()
+        found = await self.call(twice, PATIENCE if within is None else within)
+        self._read_at = time.monotonic()
+        return found
 
     async def catch_up(self) -> bool:
         """Bring the queue and the counts up to date, and say whether they are.
 
         A long backlog is worked off in the background, and only its first seconds are waited for.
         """
-        ours = False
-        while not ours:
-            # A pass that is under way began before this request, and may miss its newest rows.
-            if ours := self._counting is None or self._counting.done():
-                if not await self.glance(observer.is_behind):
-                    return True
-                if ours := self._counting is None or self._counting.done():
-                    self._counting = self._start(self._count)
-                    self._counting_since = time.monotonic()
-            assert self._counting
-            if not await self._await_counting(self._counting):
-                return False
-        return True
-
-    async def _await_counting(self, counting: Future[bool]) -> bool:
-        left = self._counting_since + WAIT_FOR_COUNTING - time.monotonic()
-        if left > 0:
-            await asyncio.wait([asyncio.wrap_future(counting)], timeout=left)
-        return counting.done() and not counting.cancelled() and counting.result()
+        # A pass that is under way began before this request, and may miss its newest rows.
+        last = self._counting
+        if last and not last.future.done() and not await last.result(WAIT_FOR_COUNTING):
+            return False
+        if not await self.glance(observer.is_behind):
+            return True
+        if self._counting is None or self._counting.future.done():
+            self._counting = self.start(self._count)
+        return bool(await self._counting.result(WAIT_FOR_COUNTING))
 
     def _count(self) -> bool:
         try:
-            return observer.catch_up(self.backend)
+            while not observer.catch_up(self.backend, within=0):
+                self._give_way()
         except FAULTS as error:
             log.warning("The console could not count new rows (%s)", type(error).__name__)
             return False
+        return True
 
-    def _start(self, work: Callable[[], T]) -> Future[T]:
-        return self.backend.runtime.spawner()(work)
+    def _give_way(self) -> None:
+        """Let requests have the interpreter and SQLite's lock, but for a second at the most."""
+        for _ in range(20):
+            if time.monotonic() - self._read_at > _LULL:
+                return
+            sleep(self.backend.runtime, _LULL)
+
+    def start(self, work: Callable[[], T]) -> Chore[T]:
+        return Chore(self.backend.runtime.spawner()(work))

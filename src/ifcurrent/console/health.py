@@ -15,7 +15,7 @@ from ifcurrent.backends.schema import jobs
 from ifcurrent.backends.unit import SqlUnit
 from ifcurrent.console import vitals
 from ifcurrent.console.database import FAULTS, Database
-from ifcurrent.console.vitals import Thresholds, Vitals
+from ifcurrent.console.vitals import Census, Thresholds, Vitals
 from ifcurrent.console.words import duration, plural
 from ifcurrent.guard.errors import SetupError
 from ifcurrent.guard.runtime import in_thread
@@ -74,15 +74,16 @@ class Health:
     database: Database
     checks: Sequence[Check]
     thresholds: Thresholds
+    census: Census
 
     async def report(
-        self, audience: Audience, within: float = DEADLINE, *, claiming: bool = True
+        self, audience: Audience, within: float | None = None, *, claiming: bool = True
     ) -> Report:
-        """Ask everything at once, so that the answer takes `within` seconds at the most."""
+        """Ask everything at once, so that the slowest part alone decides how long it takes."""
         seen, refused, *failed = await asyncio.gather(
             self._read(audience, within),
             self._claim(within) if claiming else asyncio.sleep(0),
-            *(_run(check, min(within, DEADLINE)) for check in self.checks),
+            *(_run(check, DEADLINE if within is None else within) for check in self.checks),
         )
         down: list[Finding] = []
         degraded: list[Finding] = []
@@ -96,17 +97,18 @@ class Health:
                 (down if check.critical else degraded).append(finding)
         return Report(down, degraded, seen if isinstance(seen, Vitals) else None)
 
-    async def _read(self, audience: Audience, within: float) -> Vitals | Finding:
+    async def _read(self, audience: Audience, within: float | None) -> Vitals | Finding:
         def read(unit: SqlUnit) -> Vitals:
             migrations.require_current(unit.connection)
-            return vitals.read(unit, audience, self.thresholds)
+            return vitals.read(unit, audience, self.thresholds, vitals.SAMPLE)
 
         try:
-            return await self.database.glance(read, within=within)
+            seen = await self.database.glance(read, within=within)
         except FAULTS as error:
             return finding_for(error)
+        return await self.census.complete(seen, audience)
 
-    async def _claim(self, within: float) -> Finding | None:
+    async def _claim(self, within: float | None) -> Finding | None:
         try:
             await self.database.glance(_claim_nothing, Mode.LATEST, within)
         except FAULTS:

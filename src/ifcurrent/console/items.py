@@ -105,6 +105,11 @@ class Item:
         known = self.view.registry.get(self.task)
         return bool(self.entry and known and computes(known))
 
+    @property
+    def too_late(self) -> bool:
+        """Whether running it again could only end in MISSED."""
+        return bool(self.entry and is_late(self.entry, self.view.unit.now))
+
     @cached_property
     def actions(self) -> list[str]:
         outcome, entry = self.outcome, self.entry
@@ -113,8 +118,9 @@ class Item:
             return []
         if entry and entry.state != State.DONE:
             waits = outcome is Outcome.RETRYABLE and entry.state == State.WAITING
-            return ["retry", "cancel"] if waits and not self._hurried() else ["cancel"]
-        if entry and is_late(entry, self.view.unit.now):
+            helps = waits and not (self.too_late or self._hurried())
+            return ["retry", "cancel"] if helps else ["cancel"]
+        if self.too_late:
             return ["dismiss"]
         if outcome is Outcome.STALE_REJECTED and self.can_be_recomputed:
             return ["recompute", "dismiss"]

@@ -32,8 +32,11 @@ class Queue:
     filters: Filters
 
     def newest(self, outcomes: Iterable[Outcome], limit: int) -> list[Place]:
-        scope = self.filters.scope
-        files = [indexable(scope)] if scope else self.view.audience.files
+        scope, audience = self.filters.scope, self.view.audience
+        # Walking another's items in vain would take a time that tells how many there are.
+        if scope and not audience.sees([scope, *(audience.scopes or ())]):
+            return []
+        files = [indexable(scope)] if scope else audience.files
         found = {
             place
             for outcome in outcomes

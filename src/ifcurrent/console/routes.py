@@ -13,11 +13,11 @@ from starlette.requests import Request
 from starlette.responses import RedirectResponse, Response
 
 from ifcurrent.backends.unit import SqlUnit
-from ifcurrent.console import acting, api, dossier, filters, items, metrics, overview, pages, vitals
+from ifcurrent.console import acting, api, dossier, filters, health, items, metrics, overview, pages
 from ifcurrent.console.access import Identify, Operator, require_same_origin
-from ifcurrent.console.database import FAULTS, PATIENCE, Database
+from ifcurrent.console.database import FAULTS, Database
 from ifcurrent.console.filters import Filters
-from ifcurrent.console.health import DEADLINE, Finding, Health, Report, ask, finding_for
+from ifcurrent.console.health import Finding, Health, Report, ask, finding_for
 from ifcurrent.console.items import Item, View
 from ifcurrent.console.queue import NEEDING_A_PERSON, Queue
 from ifcurrent.console.words import GROUPS
@@ -136,7 +136,7 @@ class Routes:
     async def runbook_page(self, request: Request) -> Response:
         """One of them is for an outage, so it is shown even if `identify` lacks its database."""
         with suppress(*FAULTS):
-            await asyncio.wait_for(self._operator(request), DEADLINE)
+            await asyncio.wait_for(self._operator(request), health.DEADLINE)
         name = request.path_params.get("name")
         if name is not None and name not in pages.runbooks():
             raise HTTPException(404, "There is no runbook of that name.")
@@ -170,26 +170,26 @@ class Routes:
 
     async def _report(self, request: Request) -> Report:
         """Within one deadline, which covers `identify` too: that often needs the database."""
-        began = time.monotonic()
+        give_up_at = time.monotonic() + health.DEADLINE
         try:
-            operator = await asyncio.wait_for(self._operator(request), DEADLINE)
+            operator = await asyncio.wait_for(self._operator(request), health.DEADLINE)
         except FAULTS as error:
             return Report([finding_for(error)], [])
-        return await self.health.report(operator._audience, DEADLINE + began - time.monotonic())
+        return await self.health.report(operator._audience, give_up_at - time.monotonic())
 
     async def _visit(self, request: Request) -> Visit:
         operator = await self._operator(request)
-        report = await self.health.report(operator._audience, PATIENCE, claiming=False)
+        report = await self.health.report(operator._audience, claiming=False)
         if report.vitals is None:
             raise Unavailable(report.down[0])
         return Visit(operator, report, await self.database.catch_up())
 
     async def _read(self, visit: Visit, read: Callable[[View], T]) -> T:
-        seen, registry = visit.report.vitals, self.database.ledger.registry
-        assert seen
-        return await self.database.glance(
-            lambda unit: read(View(unit, visit.operator, seen, registry))
-        )
+        return await self.database.glance(lambda unit: read(self._view(visit, unit)))
+
+    def _view(self, visit: Visit, unit: SqlUnit) -> View:
+        assert visit.report.vitals
+        return View(unit, visit.operator, visit.report.vitals, self.database.ledger.registry)
 
     async def _dossier(self, visit: Visit, item_id: str) -> tuple[Item, dossier.Dossier]:
         def read(view: View) -> tuple[Item, dossier.Dossier]:
@@ -204,14 +204,11 @@ class Routes:
         item_id, action = request.path_params["id"], request.path_params["action"]
         if not visit.operator.may_act:
             raise HTTPException(403, "You may look at the queue, but not act on it.")
-        if action not in acting.ACTIONS:
-            raise HTTPException(404, f"There is no such action. Use {', '.join(acting.ACTIONS)}.")
         if _finding(visit.report, item_id):
             raise HTTPException(409, "A health finding has no actions. It ends with its cause.")
 
         def act(unit: SqlUnit) -> Item:
-            seen = vitals.read(unit, visit.operator._audience, self.health.thresholds)
-            return acting.act(View(unit, visit.operator, seen, ledger.registry), item_id, action)
+            return acting.act(self._view(visit, unit), item_id, action)
 
         return await self.database.call(lambda: ledger.write(act))
 

@@ -1,6 +1,9 @@
 """What the breakers, the backlog, retention and the leader say, as far as an audience may know."""
 
-from dataclasses import dataclass
+from collections import Counter
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
 from functools import cache
 from typing import Any, NamedTuple
 
@@ -8,12 +11,18 @@ import sqlalchemy as sa
 
 from ifcurrent.backends.schema import breakers, jobs, ticks
 from ifcurrent.backends.unit import SqlUnit
+from ifcurrent.console.database import FAULTS, Chore, Database
 from ifcurrent.jobs.housekeeping import OBSERVATION, RETENTION_TICK
 from ifcurrent.jobs.states import State
 from ifcurrent.observation.audience import Audience, scopes_in
 
 ACTIVE = [state for state in State if state is not State.DONE]
 _FOR_A_WORKER = {State.WAITING, State.PARKED, State.SUSPECT}
+
+SAMPLE = 1000
+"""A request itself reads no more entries of one state than this."""
+RECOUNT_AFTER = 10.0
+WAIT_FOR_CENSUS = 0.3
 
 
 @dataclass(frozen=True)
@@ -37,9 +46,20 @@ class Vitals:
     now: float
     thresholds: Thresholds
     pending: list[Pending]
-    breakers: dict[str, sa.Row[Any]]
-    """The channels whose last delivery failed."""
+    sampled: bool
+    """Whether there were too many entries to count them all."""
+    limited: bool
+    all_breakers: Sequence[sa.Row[Any]]
     ticks: dict[str, sa.Row[Any]]
+
+    @property
+    def breakers(self) -> dict[str, sa.Row[Any]]:
+        """The channels whose last delivery failed.
+
+        One may be a tenant's own, so a limited audience hears only of those that hold it up.
+        """
+        ours = {group.channel for group in self.pending}
+        return {b.channel: b for b in self.all_breakers if b.channel in ours or not self.limited}
 
     @property
     def open_breakers(self) -> list[sa.Row[Any]]:
@@ -79,35 +99,68 @@ class Vitals:
         return sum(group.entries for group in self.pending if group.channel == channel)
 
 
-def read(unit: SqlUnit, audience: Audience, thresholds: Thresholds) -> Vitals:
+def read(unit: SqlUnit, audience: Audience, thresholds: Thresholds, limit: int | None) -> Vitals:
     execute, limited = unit.connection.execute, audience.scopes is not None
-    pending = [
-        Pending(State(state), task, channel, entries, due_at)
-        for state, task, channel, entries, due_at, *scopes in execute(_pending(limited))
-        if not limited or audience.sees(scopes_in(scopes[0]))
-    ]
-    # A channel may be one tenant's own, so a limited audience hears only of those that hold it up.
-    ours = {group.channel for group in pending}
-    found = execute(sa.select(breakers).order_by(breakers.c.channel))
-    troubled = {row.channel: row for row in found if not limited or row.channel in ours}
+    pending, sizes = [], Counter[str]()
+    for state, task, channel, entries, due_at, *scopes in execute(_pending(limited, limit)):
+        sizes[state] += entries
+        if not limited or audience.sees(scopes_in(scopes[0])):
+            pending.append(Pending(State(state), task, channel, entries, due_at))
+    troubled = execute(sa.select(breakers).order_by(breakers.c.channel)).all()
     ticking = {row.name: row for row in execute(sa.select(ticks).order_by(ticks.c.name))}
-    return Vitals(unit.now, thresholds, pending, troubled, ticking)
+    sampled = limit in sizes.values()
+    return Vitals(unit.now, thresholds, pending, sampled, limited, troubled, ticking)
 
 
 @cache
-def _pending(by_scopes: bool) -> sa.CompoundSelect[Any]:
+def _pending(by_scopes: bool, limit: int | None) -> sa.CompoundSelect[Any]:
     def of(state: State) -> Any:
-        # For the one state that is often large, name only what its index holds.
-        channel: list[Any] = [] if state is State.WAITING else [jobs.c.parked_on]
-        scopes = [jobs.c.scopes] if by_scopes else []
+        # For the one state that is often large, name only what its index holds, in its order.
+        c, waiting = jobs.c, state is State.WAITING
+        keys = ["task", *["parked_on"] * (not waiting), *["scopes"] * by_scopes]
+        some: Any = sa.select(c.due_at, *(c[key] for key in keys)).where(state.rows)
+        if limit:
+            some = some.order_by(*[c.task] * waiting, c.due_at).limit(limit)
+        found = some.subquery().c
         query: Any = sa.select(
             sa.literal_column(f"'{state.value}'"),
-            jobs.c.task,
-            *(channel or [sa.null()]),
+            found.task,
+            sa.null() if waiting else found.parked_on,
             sa.func.count(),
-            sa.func.min(jobs.c.due_at),
-            *scopes,
+            sa.func.min(found.due_at),
+            *([found.scopes] if by_scopes else []),
         )
-        return query.where(state.rows).group_by(jobs.c.task, *channel, *scopes)
+        return query.group_by(*(found[key] for key in keys))
 
     return sa.union_all(*map(of, ACTIVE))
+
+
+@dataclass(frozen=True)
+class Census:
+    """Counts a large backlog in the background, so that it neither slows pages nor fails health."""
+
+    database: Database
+    _counting: dict[Audience, Chore[None]] = field(default_factory=dict)
+    _counted: dict[Audience, Vitals] = field(default_factory=dict)
+
+    async def complete(self, seen: Vitals, audience: Audience) -> Vitals:
+        if not seen.sampled:
+            self._counting.clear()
+            self._counted.clear()
+            return seen
+
+        def count() -> None:
+            with suppress(*FAULTS):  # The next request meets the fault itself.
+                self._counted[audience] = self.database.backend.snapshot(
+                    lambda unit: read(unit, audience, seen.thresholds, None)
+                )
+
+        chore = self._counting.get(audience)
+        if chore is None or (chore.future.done() and chore.age > RECOUNT_AFTER):
+            chore = self._counting[audience] = self.database.start(count)
+        await chore.result(WAIT_FOR_CENSUS)
+        whole = self._counted.get(audience)
+        # One from long ago would make a backlog that has moved on since look old.
+        if whole and seen.now - whole.now < seen.thresholds.old_backlog / 2:
+            return replace(seen, pending=whole.pending, sampled=False)
+        return seen

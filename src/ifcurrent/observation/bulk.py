@@ -1,12 +1,19 @@
-"""Inserting thousands of rows, several times faster than with bound parameters for each."""
+"""Thousands of rows at once, several times faster than with bound parameters for each."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import msgspec
 import sqlalchemy as sa
 
 from ifcurrent.backends.unit import SqlUnit
+
+
+def among(unit: SqlUnit, column: sa.Column[Any], values: Iterable[Any]) -> sa.ColumnElement[bool]:
+    if unit.connection.dialect.name == "postgresql":
+        return column == sa.any_(sa.literal(list(values), sa.ARRAY(column.type)))
+    listed = sa.func.json_each(msgspec.json.encode(list(values)).decode()).table_valued("value")
+    return column.in_(sa.select(listed.c.value))
 
 
 def insert(

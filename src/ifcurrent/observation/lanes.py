@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from enum import StrEnum
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 import msgspec
@@ -47,11 +48,11 @@ DECISION_ID_LENGTH = 32
 class Listing(NamedTuple):
     id: str
     """A ledger entry's id in digits, or the id of a decision made outside the ledger."""
-    lane: Lane
+    lane: str
     task: str
     at: float
     subject: str
-    scopes: list[str]
+    scopes: tuple[str, ...]
 
 
 def lane_of(entry: sa.Row[Any]) -> Lane | None:
@@ -76,12 +77,17 @@ def time_of(entry: sa.Row[Any]) -> float:
 def add(unit: SqlUnit, listings: Sequence[Listing]) -> None:
     rows: list[tuple[Any, ...]] = []
     for id_, lane, task, at, subject, scopes in listings:
-        place = (id_, lane.value, indexable(task), at)
-        rows.append((*place, EVERYONE, subject, msgspec.json.encode(scopes).decode()))
-        rows += [(*place, indexable(scope), None, None) for scope in set(scopes)]
+        name, spelt, files = _filing(task, scopes)
+        rows.append((id_, lane, name, at, EVERYONE, subject, spelt))
+        rows += [(id_, lane, name, at, file, None, None) for file in files]
     if rows:
         bulk.insert(unit, items, ("id", "lane", "task", "at", "scope", "subject", "scopes"), rows)
         _settle(unit, {listing.subject for listing in listings})
+
+
+@lru_cache(maxsize=1024)
+def _filing(task: str, scopes: tuple[str, ...]) -> tuple[str, str, frozenset[str]]:
+    return indexable(task), msgspec.json.encode(scopes).decode(), frozenset(map(indexable, scopes))
 
 
 def _first_later(lane: Lane) -> sa.ScalarSelect[Any]:
@@ -102,16 +108,14 @@ _SETTLERS = sa.select(
             (sa.func.length(items.c.id) == DECISION_ID_LENGTH, _first_later(Lane.STALE_REJECTED))
         ),
     ),
-).where(
-    items.c.subject.in_(sa.bindparam("subjects", expanding=True)),
-    items.c.lane.in_([lane.value for lane in _UNSETTLED]),
-)
+).where(items.c.lane.in_([lane.value for lane in _UNSETTLED]))
 _MOVE = items.update().where(items.c.id == sa.bindparam("item"))
 
 
 def _settle(unit: SqlUnit, subjects: set[str]) -> None:
     """Compare times, not order of arrival: the run that settles an item may be seen before it."""
-    found = unit.connection.execute(_SETTLERS, {"subjects": list(subjects)}).all()
+    query = _SETTLERS.where(bulk.among(unit, items.c.subject, subjects))
+    found = unit.connection.execute(query).all()
     lane = Lane.SETTLED.value
     if moves := [{"item": id_, "lane": lane, "settled_by": by} for id_, by in found if by]:
         unit.connection.execute(_MOVE, moves)

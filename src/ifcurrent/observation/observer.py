@@ -6,6 +6,7 @@ remembered, so it does not matter in which order rows commit.
 
 import math
 import time
+from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
@@ -19,12 +20,12 @@ from ifcurrent.backends.sql import SqlBackend
 from ifcurrent.backends.unit import SqlUnit
 from ifcurrent.guard.decision import Outcome
 from ifcurrent.guard.runtime import sleep
-from ifcurrent.observation import lanes, provenance
+from ifcurrent.observation import bulk, lanes, provenance
 from ifcurrent.observation.audience import scopes_in
 from ifcurrent.observation.lanes import Lane, Listing
 from ifcurrent.observation.tallies import Counts, Sheet, Tally, hour_of
 
-BATCH = 1000
+BATCH = 2000
 
 ENTRY_COUNTED = sa.and_(
     sa.text(f"NOT ({schema.ENTRY_UNOBSERVED})"),
@@ -50,6 +51,7 @@ _FIRSTS = sa.select(
         for query in (_NEW_DECISIONS, _NEW_ENTRIES, _NEW_EVENTS)
     )
 )
+_COUNTED = ("id", "task", "subject", "job_id", "outcome", "decided_at", "gate_seconds", "detail")
 _PAYLOAD = {"arguments", "result", "progress", "ticket"}
 ENTRIES = sa.select(*(c for c in jobs.c if c.name not in _PAYLOAD), *provenance.COLUMNS)
 ENTRIES = ENTRIES.select_from(provenance.WITH_DECISION)
@@ -57,7 +59,7 @@ ENTRIES = ENTRIES.select_from(provenance.WITH_DECISION)
 
 class _Detail(msgspec.Struct):
     changes: list[tuple[str, str, msgspec.Raw]] = []
-    scopes: list[str] = []
+    scopes: tuple[str, ...] = ()
 
 
 _detail_in = msgspec.json.Decoder(_Detail).decode
@@ -76,10 +78,10 @@ def catch_up(backend: SqlBackend, within: float = math.inf) -> bool:
         began = time.monotonic()
         if backend.run(observe_batch, Mode.LATEST) < BATCH:
             return True
-        if time.monotonic() > give_up_at:
-            return False
         if not backend.is_postgres:  # Writers in other processes get the lock only in a gap.
-            sleep(backend.runtime, min((time.monotonic() - began) / 3, 0.1))
+            sleep(backend.runtime, min((time.monotonic() - began) / 4, 0.1))
+        if time.monotonic() >= give_up_at:
+            return False
 
 
 def take_turn(unit: SqlUnit) -> None:
@@ -99,38 +101,43 @@ def observe_batch(unit: SqlUnit) -> int:
 
 
 def _decisions(unit: SqlUnit, sheet: Sheet) -> int:
-    rows = unit.connection.execute(_NEW_DECISIONS.limit(BATCH)).all()
-    proposed_at, listings = _proposal_times(unit, rows), []
-    for row in rows:
-        detail, hour = _detail_in(row.detail), hour_of(row.decided_at)
-        counts = sheet.of(row.task, detail.scopes)
-        counts.add(Tally.DECISIONS, row.outcome)
-        counts.add(Tally.OUTCOMES, row.outcome, hour=hour)
-        if row.outcome == Outcome.STALE_REJECTED:
-            seconds = proposed_at.get(row.id, row.decided_at) - row.pinned_at
-            counts.add(Tally.DISCARDED, amount=seconds)
-            counts.add(Tally.DISCARDED, amount=seconds, hour=hour)
-            for premise in {premise for premise, _, _ in detail.changes}:
-                counts.add(Tally.PREMISES, premise, hour=hour)
-        elif row.outcome == Outcome.APPLIED and detail.scopes:
-            counts.measure(Tally.GATE, row.gate_seconds or 0.0)
-        if row.job_id is None:
-            lane = Lane(row.outcome)
-            listings.append(
-                Listing(row.id, lane, row.task, row.decided_at, row.subject, detail.scopes)
-            )
+    """This loop runs a million times for a console that comes late, so it does little."""
+    batch = _NEW_DECISIONS.with_only_columns(*decisions.c[_COUNTED]).limit(BATCH)
+    rows = unit.connection.execute(batch).all()
+    alike: Counter[tuple[str, tuple[str, ...], str, int, float]] = Counter()
+    listings, stale = [], {}
+    for id_, task, subject, job_id, outcome, at, gate_seconds, spelt in reversed(rows):
+        detail = _detail_in(spelt)
+        alike[task, detail.scopes, outcome, hour_of(at), gate_seconds or 0.0] += 1
+        if outcome == Outcome.STALE_REJECTED:
+            stale[id_] = detail
+        if job_id is None:
+            listings.append(Listing(id_, outcome, task, at, subject, detail.scopes))
+    for (task, scopes, outcome, hour, gate_seconds), count in alike.items():
+        counts = sheet.of(task, scopes)
+        counts.add(Tally.DECISIONS, outcome, count)
+        counts.add(Tally.OUTCOMES, outcome, count, hour)
+        if scopes and outcome == Outcome.APPLIED:
+            counts.measure(Tally.GATE, gate_seconds, count)
+    _count_refusals(unit, sheet, stale)
     lanes.add(unit, listings)
     return _mark(unit, decisions, rows, True)
 
 
-def _proposal_times(unit: SqlUnit, rows: Sequence[sa.Row[Any]]) -> dict[str, float]:
-    """The days that a result waited for approval were not spent computing it."""
-    ids = {row.job_id for row in rows if row.job_id and row.outcome == Outcome.STALE_REJECTED}
-    query = sa.select(jobs.c.decision_id, jobs.c.enqueued_at)
-    query = query.where(jobs.c.id.in_(ids), jobs.c.kind == "proposal")
-    return (
-        {row.decision_id: row.enqueued_at for row in unit.connection.execute(query)} if ids else {}
+def _count_refusals(unit: SqlUnit, sheet: Sheet, details: dict[str, _Detail]) -> None:
+    c = decisions.c
+    # The days that a result waited for approval were not spent computing it.
+    proposed_at = sa.select(jobs.c.enqueued_at).where(
+        jobs.c.id == c.job_id, jobs.c.decision_id == c.id, jobs.c.kind == "proposal"
     )
+    computing = sa.func.coalesce(proposed_at.scalar_subquery(), c.decided_at) - c.pinned_at
+    query = sa.select(c.id, c.task, c.decided_at, computing).where(bulk.among(unit, c.id, details))
+    for id_, task, at, seconds in unit.connection.execute(query) if details else ():
+        counts, hour = sheet.of(task, details[id_].scopes), hour_of(at)
+        counts.add(Tally.DISCARDED, amount=seconds)
+        counts.add(Tally.DISCARDED, amount=seconds, hour=hour)
+        for premise in {premise for premise, _, _ in details[id_].changes}:
+            counts.add(Tally.PREMISES, premise, hour=hour)
 
 
 def _entries(unit: SqlUnit, sheet: Sheet) -> int:
@@ -144,7 +151,9 @@ def _entries(unit: SqlUnit, sheet: Sheet) -> int:
             _count_ending(sheet.of(row.task, scopes), row)
         if lane := lanes.lane_of(row):
             at = lanes.time_of(row)
-            listings.append(Listing(str(row.id), lane, row.task, at, row.subject, scopes))
+            listings.append(
+                Listing(str(row.id), lane.value, row.task, at, row.subject, tuple(scopes))
+            )
     lanes.forget(unit, [str(row.id) for row in rows if row.observed])
     lanes.add(unit, listings)
     return _mark(unit, jobs, rows, sa.text(schema.ENTRY_STAGE))
@@ -181,6 +190,7 @@ def _events(unit: SqlUnit, sheet: Sheet) -> int:
 
 
 def _mark(unit: SqlUnit, table: sa.Table, rows: Sequence[sa.Row[Any]], seen: object) -> int:
-    if ids := [row.id for row in rows]:
-        unit.connection.execute(table.update().where(table.c.id.in_(ids)).values(observed=seen))
+    if ids := [row[0] for row in rows]:
+        marked = table.update().where(bulk.among(unit, table.c.id, ids))
+        unit.connection.execute(marked.values(observed=seen))
     return len(rows)

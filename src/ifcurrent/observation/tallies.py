@@ -60,16 +60,16 @@ Key: TypeAlias = tuple[int, str, str, str]
 class Counts:
     """What one batch adds for one task in one set of scopes."""
 
-    amounts: dict[tuple[int, str, str], float] = field(default_factory=lambda: defaultdict(float))
+    amounts: dict[tuple[int, Tally, str], float] = field(default_factory=lambda: defaultdict(float))
 
     def add(self, name: Tally, label: str = "", amount: float = 1, hour: int = ALL_TIME) -> None:
         if amount > 0:
-            self.amounts[hour, name.value, label] += amount
+            self.amounts[hour, name, label] += amount
 
-    def measure(self, name: Tally, value: float) -> None:
+    def measure(self, name: Tally, value: float, times: int = 1) -> None:
         bounds = BUCKETS[name]
-        self.add(name, str(bounds[bisect_left(bounds, value)]))
-        self.add(name, SUM, value)
+        self.add(name, str(bounds[bisect_left(bounds, value)]), times)
+        self.add(name, SUM, value * times)
 
 
 class Sheet:
@@ -79,14 +79,16 @@ class Sheet:
         self._counts: dict[tuple[str, tuple[str, ...]], Counts] = defaultdict(Counts)
 
     def of(self, task: str, scopes: Sequence[str]) -> Counts:
-        return self._counts[task, tuple(sorted(scopes))]
+        return self._counts[task, tuple(scopes)]
 
     def save(self, unit: SqlUnit) -> None:
         merged: dict[tuple[Any, ...], float] = defaultdict(float)
         for (task, scopes), counts in self._counts.items():
-            for file in _files(scopes):
-                for (hour, name, label), amount in counts.amounts.items():
-                    merged[*file, hour, indexable(task), name, indexable(label)] += amount
+            files = list(_files(sorted(scopes)))
+            for (hour, name, label), amount in counts.amounts.items():
+                what = hour, indexable(task), name.value, indexable(label)
+                for file in files:
+                    merged[file + what] += amount
         names = ("scope", "scopes_digest", "scopes", "hour", "task", "name", "label", "amount")
         bulk.insert(unit, tallies, names, [(*key, sum_) for key, sum_ in merged.items()], _ADD)
 
