@@ -1,4 +1,5 @@
 import random
+import re
 import subprocess
 import sys
 import time
@@ -158,7 +159,7 @@ def test_no_page_scans_a_table_that_grows_with_the_record(small):
 
     for path in ["/", "/metrics", "/?task=Summarise&scope=ward:1", "/items/2"]:
         assert console.get(path).is_success
-    scanned = {plan for plan in plans if plan.startswith("SCAN ifcurrent_")}
+    scanned = {plan for plan in plans if re.match("SCAN (?!anon_|CONSTANT)", plan)}
     small_or_partial = ("unobserved", "ticks", "breakers", "schema", "jobs_due", "active")
     assert {name for name in scanned if not any(s in name for s in small_or_partial)} == set()
 

@@ -79,7 +79,7 @@ def catch_up(backend: SqlBackend, within: float = math.inf) -> bool:
         if backend.run(observe_batch, Mode.LATEST) < BATCH:
             return True
         if not backend.is_postgres:  # Writers in other processes get the lock only in a gap.
-            sleep(backend.runtime, min((time.monotonic() - began) / 4, 0.1))
+            sleep(backend.runtime, min((time.monotonic() - began) / 3, 0.1))
         if time.monotonic() >= give_up_at:
             return False
 
