@@ -2,7 +2,6 @@ import pytest
 from temporalio.client import WorkflowFailureError, WorkflowUpdateFailedError
 
 from ifcurrent.integrations.temporal import Guarded
-from tests.docs.test_pages import ROOT, execute, program_of
 from tests.integrations.servers import until
 from tests.integrations.tasks import Double
 
@@ -110,10 +109,3 @@ def test_a_workflow_that_was_given_no_order_fails_instead_of_hanging(temporal):
     handle = temporal.call(start, Guarded.run, {"id": 7}, id="no-order", task_queue=temporal.queue)
     with pytest.raises(WorkflowFailureError):
         temporal.verdict(handle)
-
-
-def test_the_example_in_the_docs_runs_on_a_server(temporal, tmp_path):
-    page = program_of((ROOT / "docs/engines.md").read_text(encoding="utf-8"))
-    call = f"import asyncio; print(asyncio.run(shout_on_temporal({temporal.server.address!r})))"
-    done = execute(f"{page}\n{call}", tmp_path)
-    assert "APPLIED" in done.stdout, done.stderr

@@ -14,7 +14,7 @@ import msgspec
 from ifcurrent.backends.sql import SqlBackend
 from ifcurrent.guard.decision import Outcome
 from ifcurrent.guard.errors import SetupError
-from ifcurrent.guard.runtime import Signal
+from ifcurrent.guard.runtime import Signal, is_own_fault
 from ifcurrent.guard.task import Attempt, Task
 from ifcurrent.guard.ticket import Ticket
 from ifcurrent.guard.watch import Watch
@@ -75,12 +75,13 @@ def register(app: celery.Celery, store: Store, tasks: Iterable[type[Task]]) -> N
     def run(self: Any, name: str, arguments: str, approvals: int, number: int = 1) -> Any:
         request, results = self.request, self.backend
         task, id_, retries = known.load(name, arguments), request.id, request.retries
+        eager = request.is_eager
         if approvals and not isinstance(backend, SqlBackend):
             raise Failed("SETUP", "On Celery, approvals need the ledger: SQLite or PostgreSQL.")
 
         def revoked() -> bool:
             with suppress(Exception):  # No result backend, or it is away: the work goes on.
-                return bool(results.get_state(id_) == "REVOKED")
+                return not eager and results.get_state(id_) == "REVOKED"
             return False
 
         delivery = _Delivery(store, known, task, steps.key_of(id_), approvals, number, revoked)
@@ -88,7 +89,9 @@ def register(app: celery.Celery, store: Store, tasks: Iterable[type[Task]]) -> N
             return asdict(delivery.finish(retries))
         except Ignore:
             raise
-        except (Exception, SystemExit) as error:
+        except BaseException as error:
+            if not is_own_fault(error):
+                raise
             failed = steps.failure_of(task, error, retries + 1)
         if failed.retry_in is None:
             raise failed

@@ -15,7 +15,7 @@ import msgspec
 from ifcurrent.async_store import AsyncStore, blocking_store
 from ifcurrent.guard.decision import Outcome
 from ifcurrent.guard.premises import Fingerprint
-from ifcurrent.guard.runtime import Signal
+from ifcurrent.guard.runtime import Signal, is_own_fault
 from ifcurrent.guard.task import Attempt, Result, Task, check_label
 from ifcurrent.guard.ticket import Ticket
 from ifcurrent.integrations import steps
@@ -285,7 +285,9 @@ class Activities:
         def guarded() -> Round | Failed:
             try:
                 return step(call)
-            except (Exception, SystemExit) as error:
+            except BaseException as error:
+                if not is_own_fault(error):
+                    raise
                 return steps.failure_of(task, error, call.attempt)
 
         running = asyncio.wrap_future(self._steps.guard.runtime.spawner()(guarded))
