@@ -54,13 +54,14 @@ class Worker:
         self._kinds = [
             (names, Queue(names, name, lease, backend.is_postgres))
             for names in (messages, ledger.registry.keys() - messages)
-            if names and concurrency > 1
+            if concurrency > 1 and 0 < len(names) < len(ledger.registry)
         ]
         self._leadership = Leadership(backend, ledger.ticks, name, lease)
         self._listener = Listener(backend.handle.engine, self._runtime, self._wake, self._over)
         self._running: dict[Claim, Future[None]] = {}
         self._suspect: Claim | None = None
         self._suspects_due = self._starved_due = True
+        self._backlogged = False
 
     def run(self, until_idle: bool, grace: float) -> None:
         with _on_sigterm(self._terminate):
@@ -99,7 +100,7 @@ class Worker:
                 claimed, failing = 0, True
             patient = failing or self._listener.listening
             pause = POLL_WHEN_LISTENING if patient else POLL_OTHERWISE
-            woken = claimed == MAX_BATCH or self._runtime.wait(self._wake, pause)
+            woken = claimed >= MAX_BATCH or self._runtime.wait(self._wake, pause)
             if woken and claimed:
                 self._gather_slots()
 
@@ -112,26 +113,27 @@ class Worker:
 
     def _claim(self, *, surely: bool) -> int:
         """Fill the free slots. On a mere poll, look before taking SQLite's write lock."""
-        free = self._concurrency - len(self._running)
-        if free <= 0:
-            return self._claim_for_starved()
-        claims: list[Claim] = []
-        if self._suspects_due and self._suspect not in self._running:
+        started = self._claim_for_starved() if self._backlogged and self._starved_due else 0
+        if self._suspects_due and self._suspect not in self._running and self._free():
             claims = self._write(self._queue.claim_suspect)
             self._suspect, self._suspects_due = next(iter(claims), None), bool(claims)
-            self._start(claims)
-        free = min(free - len(claims), MAX_BATCH)
+            started += self._start(claims)
+        free, claimed = min(self._free(), MAX_BATCH), 0
         if free and (surely or self._ledger.backend.snapshot(self._queue.any_due)):
-            return len(claims) + self._start(self._write(partial(self._queue.claim, limit=free)))
-        return len(claims)
+            claimed = self._start(self._write(partial(self._queue.claim, limit=free)))
+        self._backlogged = claimed == free
+        return started + claimed
+
+    def _free(self) -> int:
+        return max(0, self._concurrency - len(self._running))
 
     def _claim_for_starved(self) -> int:
-        """While jobs fill every slot, messages get one more, and the other way round."""
+        """Behind a backlog of jobs, messages still get a slot, and the other way round."""
         running, started = {claim.task for claim in list(self._running)}, 0
-        for names, queue in self._kinds if self._starved_due else ():
+        for names, queue in self._kinds:
             if running.isdisjoint(names) and len(self._running) <= self._concurrency:
                 started += self._start(self._write(partial(queue.claim, limit=1)))
-                self._starved_due = bool(started)
+        self._starved_due = bool(started)
         return started
 
     def _start(self, claims: list[Claim]) -> int:
