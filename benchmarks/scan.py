@@ -2,7 +2,8 @@
 
     python benchmarks/scan.py [--rounds N]
 
-Each scan runs in a process of its own, so that its memory can be measured.
+Each scan runs in a process of its own, so that its memory can be measured. The target is for the
+scan's own work. The whole command, with Python's start and a new database, is reported beside it.
 """
 
 import argparse
@@ -88,17 +89,38 @@ def scan(root: Path, stored: Path | None) -> None:
     size = len(index.to_bytes())
     seconds = time.perf_counter() - started
     assert len(drifts) == 2 * RULES, f"each rule has two drifts, but {len(drifts)} were found"
-    peaks = (
-        resource.getrusage(w).ru_maxrss for w in (resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN)
+    peak = megabytes(resource.RUSAGE_SELF) + megabytes(resource.RUSAGE_CHILDREN)
+    print(json.dumps({"seconds": seconds, "megabytes": peak, "index": size}))
+
+
+def scan_command(root: Path, database: Path) -> None:
+    program = Path(sys.executable).with_name("ifcurrent-rules")
+    started = time.perf_counter()
+    done = subprocess.run(
+        [program, "--db", f"sqlite:///{database}", "scan", root, "--json"], stdout=subprocess.PIPE
     )
-    megabytes = sum(peaks) / (2**20 if sys.platform == "darwin" else 2**10)
-    print(json.dumps({"seconds": seconds, "megabytes": megabytes, "index": size}))
+    seconds = time.perf_counter() - started
+    assert len(json.loads(done.stdout)) == 2 * RULES
+    print(json.dumps({"seconds": seconds, "megabytes": megabytes(resource.RUSAGE_CHILDREN)}))
+
+
+def megabytes(who: int) -> float:
+    """The peak of this process or, for its children, of the largest."""
+    return resource.getrusage(who).ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10)
 
 
 def measure(root: Path, *options: str) -> dict[str, float]:
     command = [sys.executable, __file__, "--scan", str(root), *options]
     figures: dict[str, float] = json.loads(subprocess.check_output(command))
     return figures
+
+
+def report(name: str, runs: list[dict[str, float]], logs: list[float]) -> bool:
+    seconds = statistics.median(run["seconds"] for run in runs)
+    ratio = statistics.median(run["seconds"] / log for run, log in zip(runs, logs, strict=True))
+    peak = max(run["megabytes"] for run in runs)
+    print(f"{name:23} {seconds:5.2f} s  {ratio:4.2f}x  {peak:4.0f} MB")
+    return ratio <= MAX_RATIO and peak < MAX_MEGABYTES
 
 
 def compare(root: Path, rounds: int) -> bool:
@@ -108,21 +130,20 @@ def compare(root: Path, rounds: int) -> bool:
     stored = root / ".git" / "stored-index"
     stored.write_bytes(update_history(Repository.open(root)).to_bytes())
     git(root, "checkout", "--quiet", "main")
-    logs, scans, rescans = [], [], []
-    for _ in range(rounds):
+    logs, scans, rescans, commands, repeats = [], [], [], [], []
+    for number in range(rounds):
         started = time.perf_counter()
         git(root, "log", "--name-status")
         logs.append(time.perf_counter() - started)
         scans.append(measure(root))
         rescans.append(measure(root, "--stored", str(stored)))
+        for runs in commands, repeats:
+            runs.append(measure(root, "--database", str(root / ".git" / f"rules-{number}.db")))
     print(f"git log --name-status   {statistics.median(logs):5.2f} s")
-    met = True
-    for name, runs in (("first scan", scans), (f"rescan, {NEW_COMMITS} new commits", rescans)):
-        seconds = statistics.median(run["seconds"] for run in runs)
-        ratio = statistics.median(run["seconds"] / log for run, log in zip(runs, logs, strict=True))
-        megabytes = max(run["megabytes"] for run in runs)
-        print(f"{name:23} {seconds:5.2f} s  {ratio:4.2f}x  {megabytes:4.0f} MB with git")
-        met &= ratio <= MAX_RATIO and megabytes < MAX_MEGABYTES
+    met = report("first scan", scans, logs)
+    met &= report(f"rescan, {NEW_COMMITS} new commits", rescans, logs)
+    report("the command, first run", commands, logs)
+    report("the command, again", repeats, logs)
     print(f"stored index            {scans[0]['index'] / 1024:5.0f} KiB")
     print(f"at most {MAX_RATIO}x and under {MAX_MEGABYTES} MB: {'met' if met else 'MISSED'}")
     return met
@@ -133,8 +154,11 @@ if __name__ == "__main__":
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--scan", type=Path, help=argparse.SUPPRESS)
     parser.add_argument("--stored", type=Path, help=argparse.SUPPRESS)
+    parser.add_argument("--database", type=Path, help=argparse.SUPPRESS)
     options = parser.parse_args()
-    if options.scan:
+    if options.database:
+        scan_command(options.scan, options.database)
+    elif options.scan:
         scan(options.scan, options.stored)
     else:
         with tempfile.TemporaryDirectory() as folder:

@@ -269,7 +269,7 @@ class Repository:
         index: Path | None = None,
     ) -> subprocess.Popen[bytes]:
         env = {name: value for name, value in os.environ.items() if name not in _LOCATORS}
-        env["GIT_TERMINAL_PROMPT"] = "0"
+        env |= {"GIT_FLUSH": "0", "GIT_TERMINAL_PROMPT": "0"}  # no write for each commit; no asking
         if index:
             env["GIT_INDEX_FILE"] = str(index)
         command = (*_GIT, "-C", str(self.root), *arguments)

@@ -4,6 +4,7 @@ import json
 import re
 import tomllib
 from collections.abc import Iterable, Iterator
+from functools import lru_cache
 from itertools import chain
 from typing import Any, Literal, NamedTuple
 
@@ -93,12 +94,17 @@ def _table(value: object, *path: str) -> dict[str, Any]:
     return value if isinstance(value, dict) else {}
 
 
+@lru_cache(maxsize=8192)  # each version of a manifest repeats nearly all the names of the last
+def _dependency(name: str) -> Name:
+    return Name("dependency", canonical(name))
+
+
 def _package(manifest: object) -> Iterator[tuple[Name, str]]:
     for name, command in _table(manifest, "scripts").items():
         yield Name("npm", name), str(command)
     for table in _NPM_TABLES:
         for name, versions in _table(manifest, table).items():
-            yield Name("dependency", canonical(name)), str(versions)
+            yield _dependency(name), str(versions)
     if node := _table(manifest, "engines").get("node"):
         yield Name("runtime", "node"), str(node)
 
