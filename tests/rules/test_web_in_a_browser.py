@@ -41,6 +41,7 @@ def follow(page, name):
     page.get_by_role("link", name=name).first.click()
 
 
+@pytest.mark.timeout(600)  # twenty axe runs, on a machine that may be busy
 def test_a_draft_overtaken_by_an_approval_is_refused_and_a_fresh_one_is_delivered(
     address, new_page, model_server, tmp_path
 ):

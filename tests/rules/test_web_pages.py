@@ -134,8 +134,8 @@ def test_a_long_list_goes_on_on_the_next_page_with_its_filter(team):
 
 def test_a_diff_marks_only_the_words_that_differ_and_spells_out_hidden_characters():
     (row,) = side_by_side("Use db.py here", "Use queries.py here\u200b")
-    assert [text for text, marked in row.old.pieces if marked] == ["db"]
-    assert [text for text, marked in row.new.pieces if marked] == ["queries", "⟨U+200B⟩"]
+    assert [text for text, marked in row.old.pieces if marked] == ["db.py"]
+    assert [text for text, marked in row.new.pieces if marked] == ["queries.py", "⟨U+200B⟩"]
 
 
 def test_a_diff_folds_long_runs_of_equal_lines():

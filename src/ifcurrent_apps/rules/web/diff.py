@@ -9,7 +9,7 @@ from itertools import zip_longest
 
 CONTEXT = 4  # equal lines that are kept beside a change
 _MOST_LINES, _MOST_WORDS = 5000, 400  # difflib is quadratic at worst
-_WORD = re.compile(r"\w+|\s+|.")
+_WORD = re.compile(r"\w+(?:\.\w+)*|\s+|.")
 
 
 @dataclass(frozen=True)
