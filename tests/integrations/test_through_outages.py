@@ -29,6 +29,7 @@ def test_work_in_every_state_survives_a_restart_of_the_broker(fleet, table):
     table.cue(computing, "go1")
     table.cue(committed, "acknowledge")
     fleet.server.start()
+    fleet.hire()  # As a supervisor would: Celery may exit if it acknowledges while reconnecting.
     latecomer = fleet.hire(queue="later", impatient=True)
     assert [fleet.verdict(handle).outcome for handle in handles] == ["APPLIED"] * 3
     assert [table.written(cell) for cell in (computing, committed, queued)] == [(2, 1)] * 3

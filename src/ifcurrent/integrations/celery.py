@@ -34,7 +34,7 @@ __all__ = ["cancel", "register", "signature"]
 
 NAME = "ifcurrent.run"
 MOST_CRASHES = 10
-SHORTEST_DELAY = 1.0
+SHORTEST_DELAY = 1
 """Celery stores RETRY after it has sent the retry, so that could overwrite a quick FAILURE."""
 
 
@@ -80,7 +80,7 @@ def register(app: celery.Celery, store: Store, tasks: Iterable[type[Task]]) -> N
             raise Failed("SETUP", "On Celery, approvals need the ledger: SQLite or PostgreSQL.")
 
         def revoked() -> bool:
-            with suppress(Exception):  # No result backend, or it is away: the work goes on.
+            with suppress(Exception):  # With no answer from a result backend, the work goes on.
                 return not eager and results.get_state(id_) == "REVOKED"
             return False
 

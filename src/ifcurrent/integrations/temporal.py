@@ -298,7 +298,8 @@ class Activities:
             call.cancelled.set()
             await asyncio.wait([running])  # It keeps its slot for as long as it keeps a core.
             raise
-        if isinstance(reply := running.result(), Failed):
+        reply: Round | Failed = running.result()
+        if isinstance(reply, Failed):
             raise _for_temporal(reply)
         return reply
 
