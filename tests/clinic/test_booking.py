@@ -135,10 +135,20 @@ def test_a_patient_is_in_one_clinic_at_a_time(office):
 
 def test_a_new_patient_is_kept_only_if_the_booking_is(any_office):
     office = any_office
-    assert book(office, patient="Cy Cedar").status_code == 404
-    assert book(office, "09:00", patient="Cy Cedar", new_patient=True).status_code == 409
+    assert book(office, "09:00", patient="Cy Cedar").status_code == 409
     assert office.staff.get("/api/patients?q=cedar").json() == []
-    assert book(office, patient="Cy Cedar", new_patient=True).json()["patient"] == "Cy Cedar"
+    cy = book(office, patient="Cy Cedar").json()["patient_id"]
+    assert book(office, "11:00", patient="cy cedar").json()["patient_id"] == cy
+    assert book(office, "14:00", patient="Cy Cedar", new_patient=True).json()["patient_id"] != cy
+
+
+def test_nobody_is_added_for_an_unknown_id_or_where_the_name_must_be_known(office):
+    for patient in (999, "999", office.south.ann):
+        assert book(office, patient=patient).status_code == 404
+    assert book(office, patient="Cy Cedar", new_patient=False).status_code == 404
+    form = {"provider": "Dr. Lee", "patient": "Cy Cedar", "start": f"{office.monday}T10:00"}
+    assert office.staff.post("/appointments", data=form).status_code == 404
+    assert stored(office) == 1
 
 
 def test_nine_stays_nine_across_a_clock_change_and_doubtful_times_are_refused(office):

@@ -79,11 +79,12 @@ def test_fifty_providers_who_want_the_last_machine_make_one_booking(any_office, 
     assert len(on_tuesday(any_office)) == 1
 
 
-def test_clinics_that_all_want_one_patient_make_one_booking(any_office, rush):
+@pytest.mark.parametrize("patient", ["Bob Beech", "Somebody New"])
+def test_clinics_that_all_want_one_patient_make_one_booking(any_office, rush, patient):
     office, names = any_office, [f"Annex {n}" for n in range(10)]
     with office.engine.begin() as tx:
         doctors = [office.furnish(tx, office.north.clinic.tenant_id, n, n).lee for n in names]
-    requests = [at_ten(office, d, office.north.bob, n) for d, n in zip(doctors, names, strict=True)]
+    requests = [at_ten(office, d, patient, n) for d, n in zip(doctors, names, strict=True)]
     assert rush("POST", requests) == {(201, None): 1, (409, "patient_overlap"): 9}
     assert sum(len(on_tuesday(office, name)) for name in names) == 1
 

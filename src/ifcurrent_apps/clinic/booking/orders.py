@@ -25,9 +25,12 @@ from ifcurrent_apps.clinic.schedule import Appointment
 from ifcurrent_apps.clinic.scopes import clinic_scope, patient_scope
 from ifcurrent_apps.clinic.treatments.setup import LONGEST_MINUTES, find_treatment
 from ifcurrent_apps.site import web
-from ifcurrent_apps.site.errors import Invalid, StaleVersion
+from ifcurrent_apps.site.errors import Invalid, NotFound, StaleVersion
 
 QUEUE_SECONDS = 30
+
+#: No patient's id. Bookings that add a patient share its scope, so two clinics add a name once.
+NEWCOMERS = 0
 
 T = TypeVar("T")
 Answer = Callable[[Listed], Response]
@@ -46,7 +49,9 @@ class Booking(BaseModel):
     minutes: Minutes | None = Field(None, description="By default, the treatment's.")
     treatment: Reference | None = None
     status: Literal["requested", "booked", "confirmed"] = "booked"
-    new_patient: bool = Field(False, description="Add a patient of this name first.")
+    new_patient: bool | None = Field(
+        None, description="true adds even a namesake, false nobody. By default, an unknown name."
+    )
     overbook: Overbook = False
     reason: Text = ""
 
@@ -62,13 +67,18 @@ class Edit(BaseModel):
     reason: Text = ""
 
 
+class _AddedMeanwhile(Exception):
+    """The patient is on record now, so the booking needs their scope."""
+
+
 def book(desk: Desk, me: web.Person, order: Booking, once: web.Once, answer: Answer) -> Response:
-    clinic, start, known = desk.clinic, _start(desk, order.start), None
-    if not order.new_patient:
-        with desk.engine.connect() as tx:
-            known = find_patient(tx, clinic.tenant_id, order.patient).id
+    clinic, start = desk.clinic, _start(desk, order.start)
+    with desk.engine.connect() as tx:
+        known = _on_record(tx, clinic.tenant_id, order)
 
     def write(tx: Connection) -> Response:
+        if not known and _on_record(tx, clinic.tenant_id, order):
+            raise _AddedMeanwhile
         provider = find_provider(tx, clinic.id, order.provider)
         named = order.treatment
         treatment = None if named is None else find_treatment(tx, clinic.id, named)
@@ -78,7 +88,10 @@ def book(desk: Desk, me: web.Person, order: Booking, once: web.Once, answer: Ans
         change = Change(None, new, me.name, order.reason, order.overbook)
         return answer(get_appointment(tx, carry_out(tx, desk, change)))
 
-    return _transact(desk, known, lambda tx: once(tx, lambda: write(tx)))
+    try:
+        return _transact(desk, known or NEWCOMERS, lambda tx: once(tx, lambda: write(tx)))
+    except _AddedMeanwhile:
+        return book(desk, me, order, once, answer)
 
 
 def amend(
@@ -122,6 +135,18 @@ def for_the_rules(tx: Connection, it: Listed) -> Appointment:
         version=it.version,
         flag=it.flag,
     )
+
+
+def _on_record(tx: Connection, tenant_id: int, order: Booking) -> int | None:
+    """The patient's id, or None if the booking is to add them."""
+    if order.new_patient:
+        return None
+    try:
+        return find_patient(tx, tenant_id, order.patient).id
+    except NotFound:
+        if order.new_patient is None and any(map(str.isalpha, str(order.patient))):
+            return None
+        raise
 
 
 def _edited(tx: Connection, desk: Desk, before: Appointment, edit: Edit) -> Appointment:

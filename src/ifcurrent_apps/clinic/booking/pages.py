@@ -87,6 +87,8 @@ def book(
     once: web.Once,
     order: Annotated[orders.Booking, Form()],
 ) -> Response:
+    # A box that is not ticked is not sent, and at the desk an unknown name may be a slip.
+    order = order.model_copy(update={"new_patient": bool(order.new_patient)})
     # The suggestions under the patient's field end in the id, which tells namesakes apart.
     if chosen := re.search(r" #(\d{1,9})$", str(order.patient)):
         order = order.model_copy(update={"patient": int(chosen[1]), "new_patient": False})
