@@ -10,6 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from ifcurrent import Attempt, testing
+from ifcurrent_apps.clinic.policies import access
 from ifcurrent_apps.clinic.policies.preview import Preview
 from ifcurrent_apps.clinic.policies.rules import REMINDERS, SETTINGS, Rules
 from tests.clinic.policies import draft, enact, preview, ready, revise, scheduled, second_admin
@@ -50,13 +51,15 @@ def test_an_edit_needs_the_latest_etag_and_voids_approval_and_preview(office):
     assert obstacles(office, path) == ["PREVIEW_OF_OTHER_REVISION", "APPROVAL_MISSING"]
 
 
-def test_an_activation_waits_for_a_finished_preview(office):
+def test_an_activation_waits_for_a_finished_preview(office, monkeypatch):
     path = draft(office, min_lead_minutes=120)
     office.admin.post(f"{path}/approve")
     assert obstacles(office, path) == ["PREVIEW_MISSING"]
     assert office.staff.post(f"{path}/preview").json()["preview"]["state"] == "RUNNING"
-    assert obstacles(office, path) == ["PREVIEW_UNFINISHED"]
-    testing.drain(office.store)
+    with monkeypatch.context() as patch:
+        patch.setattr(access, "PREVIEW_WAIT_SECONDS", 0.2)
+        assert obstacles(office, path) == ["PREVIEW_UNFINISHED"]
+    monkeypatch.setattr(access, "sleep", lambda _: testing.drain(office.store))  # a worker wakes
     assert office.admin.post(f"{path}/activate").json()["activation"]["outcome"] == "APPLIED"
 
 

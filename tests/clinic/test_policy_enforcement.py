@@ -72,6 +72,7 @@ def test_inside_the_window_cancelling_or_moving_takes_a_reason(office):
     visit, rule = office.north.visit, "cancellation_window_minutes"
     assert refusal(edit(office, visit, status="cancelled", reason=" ")) == rule
     assert refusal(edit(office, visit, start=f"{office.monday}T16:00")) == rule
+    assert refusal(edit(office, visit, status="needs_rescheduling")) == rule
     assert edit(office, visit, status="cancelled", reason="Fever").status_code == 200
     for other in (outside, request):
         assert edit(office, other.json()["id"], status="cancelled").status_code == 200

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from time import monotonic, sleep
 from typing import Annotated
 
 from fastapi import Depends, Response
@@ -18,6 +19,8 @@ from ifcurrent_apps.clinic.store import Service
 from ifcurrent_apps.clinic.web.visit import Serving, Staff
 from ifcurrent_apps.site import web
 from ifcurrent_apps.site.errors import Invalid
+
+PREVIEW_WAIT_SECONDS = 5.0
 
 
 @dataclass(frozen=True)
@@ -44,6 +47,17 @@ class _Tenant:
             return Response()
 
         self.write(once, start)
+
+    def wait_for_preview(self, policy_id: int) -> None:
+        """Give a running preview a moment to finish, if nothing else holds the policy up."""
+        deadline = monotonic() + PREVIEW_WAIT_SECONDS
+        while monotonic() < deadline:
+            with self.service.engine.connect() as tx:
+                it = self.view(tx, policy_id)
+            is_running = it.preview is not None and it.preview.state == "RUNNING"
+            if not is_running or it.obstacles != ["PREVIEW_UNFINISHED"]:
+                return
+            sleep(0.1)
 
     def activate(
         self, once: web.Once, policy_id: int, at: datetime | None, revision: int | None

@@ -143,7 +143,9 @@ def activate(
     """For an admin. 409 lists the `obstacles`. `activation` says what became of the command."""
     clinic_id = tenant.get(policy_id).clinic_id
     governed = [each for each in clinics if clinic_id in (None, each.id)]
-    tenant.activate(once, policy_id, moment(when.at if when else None, governed), seen)
+    at = moment(when.at if when else None, governed)
+    tenant.wait_for_preview(policy_id)  # a program asks for it and for this in one breath
+    tenant.activate(once, policy_id, at, seen)
     return policy(tenant, policy_id)
 
 

@@ -6,7 +6,7 @@ from zoneinfo import ZoneInfo
 
 from sqlalchemy import Connection, func, select
 
-from ifcurrent_apps.clinic.appointments.states import OCCUPYING, Status
+from ifcurrent_apps.clinic.appointments.states import OCCUPYING, OPEN, Status
 from ifcurrent_apps.clinic.appointments.tables import appointments
 from ifcurrent_apps.clinic.clinics.clock import whole_days
 from ifcurrent_apps.clinic.desk import Desk
@@ -65,7 +65,9 @@ def _broken(
     if new_start and (rule := untimely(rules, after.start, desk.now, desk.clinic.zone)):
         return rule
     if before and _is_firm(before) and not change.reason.strip():
-        gives_up = new_start or change.becomes(Status.CANCELLED)
+        # A postponed visit is exempt, so postponing must not be a free first step to cancelling.
+        postponed = before.status in OPEN and change.becomes(Status.NEEDS_RESCHEDULING)
+        gives_up = new_start or postponed or change.becomes(Status.CANCELLED)
         if gives_up and is_short_notice(rules, before.start, desk.now):
             return CANCELLATION
     limit = rules.max_overbookings_per_day
