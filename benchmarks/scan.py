@@ -130,7 +130,9 @@ def compare(root: Path, rounds: int) -> bool:
     stored = root / ".git" / "stored-index"
     stored.write_bytes(update_history(Repository.open(root)).to_bytes())
     git(root, "checkout", "--quiet", "main")
-    logs, scans, rescans, commands, repeats = [], [], [], [], []
+    logs, scans, rescans = [], [], []
+    commands: list[dict[str, float]] = []
+    repeats: list[dict[str, float]] = []
     for number in range(rounds):
         started = time.perf_counter()
         git(root, "log", "--name-status")
