@@ -74,6 +74,7 @@ def test_a_booking_is_made_moved_and_cancelled_and_each_step_is_audited(any_offi
 def test_a_refusal_names_the_rule_and_writes_nothing(office, clock, fields, rule):
     answer = book(office, clock, **fields)
     assert (answer.status_code, answer.json()["rule"], stored(office)) == (409, rule, 1)
+    assert answer.json()["rules"] == [rule]
 
 
 def test_a_long_visit_cannot_swallow_a_short_one_but_may_touch_it(office):

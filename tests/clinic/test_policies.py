@@ -128,6 +128,9 @@ def test_an_impossible_time_is_refused_by_name(office):
     for at in ("soon", "2020-01-01T00:00Z", "2150-01-01T00:00", "9999-12-31T23:59-12:00"):
         answer = office.admin.post(f"{path}/activate", json={"at": at})
         assert (answer.status_code, list(answer.json()["errors"])) == (422, ["at"])
+    office.pretend(datetime(2019, 1, 1, tzinfo=UTC))
+    replayed = office.admin.post(f"{path}/activate", json={"at": "2020-01-01T00:00Z"})
+    assert "the real clock" in replayed.json()["detail"]
     local = office.admin.post(f"{path}/activate", json={"at": f"{office.monday}T06:00"})
     assert datetime.fromisoformat(local.json()["activation"]["at"]) == office.at("06:00")
 

@@ -86,7 +86,8 @@ def _check_timing(change: Change, now: datetime) -> None:
         raise Conflict("TRANSITION", f"An appointment that is {before.status} cannot be moved.")
     # One that has begun may still be booked: its patient is standing at the desk.
     if change.claims_time and after.end <= now:
-        raise Conflict("PAST", "That time is over. Choose a later one.", rule="past", field="start")
+        message = "That time is over. Choose a later one."
+        raise Conflict("PAST", message, rule="past", rules=["past"], field="start")
     if change.becomes(Status.NO_SHOW) and now < after.start:
         raise Conflict("TOO_EARLY", "Nobody has missed an appointment that has yet to begin.")
 

@@ -126,7 +126,8 @@ def schedule(
 def _checked(at: datetime | None) -> datetime:
     now = datetime.now(UTC)
     if at is not None and at < now - timedelta(minutes=1):
-        raise Invalid("That time has passed. To activate now, leave it out.", field="at")
+        passed = f"That time has passed: the real clock says {now:%Y-%m-%d %H:%M} UTC."
+        raise Invalid(f"{passed} To activate now, leave it out.", field="at")
     if at is not None and at > now + FURTHEST:
         raise Invalid(f"An activation can wait for at most {FURTHEST.days} days.", field="at")
     return at or now
