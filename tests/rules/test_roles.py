@@ -81,6 +81,17 @@ def test_each_deed_needs_its_role_and_no_stronger_one(shop):
         shop.do(function, *arguments, by=people[role], **options)
 
 
+def test_only_an_admin_lets_a_hand_edit_of_a_locked_rule_stand(shop):
+    shop.do(configure_rule, shop.rule().id, enforcement="locked")
+    shop.project.write({"AGENTS.md": shop.text().replace("every query", "no query")})
+    (finding,) = shop.scan()
+    with pytest.raises(Forbidden, match="admin"):
+        shop.do(dismiss, finding.id, by=shop.person("maintainer"))
+    assert shop.sync(check=True).kept
+    shop.do(dismiss, finding.id)
+    assert not shop.sync(check=True).kept
+
+
 @pytest.mark.parametrize("guarded", ["locked", "workspace"])
 def test_locked_and_workspace_rules_are_for_admins(shop, guarded):
     v1, rule_id = shop.rule().version_id, shop.revise().rule_id

@@ -114,6 +114,17 @@ def test_a_hand_edit_is_shown_at_delivery_and_put_back_only_once_rejected(team):
     assert shop.project.git("show", "rules/back:AGENTS.md") == AGENTS.strip()
 
 
+def test_a_locked_rules_hand_edit_offers_dismissal_to_admins_alone(small_team):
+    shop = small_team.shop
+    shop.do(configure_rule, shop.rule().id, enforcement="locked")
+    shop.project.write({"AGENTS.md": AGENTS.replace("every query", "some queries")})
+    here = f"/findings/{shop.scan()[0].id}"
+    maintainers = small_team.client(shop.person("maintainer")).get(here)
+    assert maintainers.status_code == 200
+    assert "Dismiss" not in Forms(maintainers.text).buttons
+    assert "Dismiss" in Forms(small_team.admin.get(here).text).buttons
+
+
 def test_a_draft_whose_rule_was_deleted_says_so(team):
     finding = team.shop.renamed()
     waiting = team.submit(f"/findings/{finding.id}", "Draft a revision")

@@ -8,6 +8,7 @@ from ifcurrent_apps.rules.columns import storable
 from ifcurrent_apps.rules.delivery.tables import placements
 from ifcurrent_apps.rules.drift import Evidence, quote
 from ifcurrent_apps.rules.findings.findings import (
+    HAND_EDIT,
     REPORTED,
     Claim,
     FindingStatus,
@@ -114,6 +115,10 @@ def _triage(
 
     def work(edit: Edit) -> Located:
         finding = _unresolved(get_finding(edit.tx, actor, finding_id))
+        if finding.kind == HAND_EDIT and status == FindingStatus.DISMISSED:
+            # The edit would stay in the file and pass every check, which amounts to approving it.
+            keeper = get_rule(edit.tx, actor, finding.rule_id).keeper
+            require(actor, keeper, "let a hand edit of this rule stand")
         if finding.status != status:
             set_status(edit, [finding], status, note)
         return replace(finding, status=status)
