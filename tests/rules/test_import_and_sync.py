@@ -141,6 +141,21 @@ def test_a_rejected_removal_is_put_back(quick):
     assert len(quick.get(list_rules)) == 3
 
 
+def test_a_rejected_removal_returns_to_its_own_folder(quick):
+    quick.project.write({"src/AGENTS.md": "# Source\n\nType it.\n\n## Logs\n\nNo tokens.\n"})
+    quick.import_()
+    quick.project.write({"src/AGENTS.md": "# Source\n\nType it.\n"})
+    quick.do(reject, quick.sync().kept[0].version_id)
+    quick.sync()
+    assert "No tokens." in quick.text("src/AGENTS.md")
+    assert quick.text() == AGENTS
+    assert at_rest(quick)
+    quick.revise("## Logs\n\nNo keys.", "logs")
+    quick.sync()
+    assert "No tokens." not in quick.text("src/AGENTS.md")
+    assert at_rest(quick)
+
+
 def test_a_new_heading_and_subheadings_do_not_split_the_rule(quick):
     quick.revise("## Storage\n\nUse SQL.\n\n### Style\n\nUpper case.")
     quick.sync()
