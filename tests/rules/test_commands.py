@@ -116,6 +116,41 @@ def test_a_hand_edit_fails_sync_until_it_is_settled(project, run):
     run("sync", ".", "--check")
 
 
+def test_sync_says_when_adopting_a_hand_edit_would_undo_a_newer_version(project, run):
+    project.move("src/db.py", "src/queries.py")
+    run("scan", ".", status=1)
+    run("accept", 1)
+    run("approve", run("draft", 1, "--json").json["version"])
+    project.write({"AGENTS.md": AGENTS.replace("every", "each")})
+    assert "also undoes what v2 changed" in run("sync", ".", status=1).out
+    assert "draft" not in run("accept", 2).out
+
+
+def test_a_moved_clone_keeps_its_history_and_a_stranger_inherits_none(project, run, monkeypatch):
+    project.move("src/db.py", "src/queries.py")
+    run("scan", ".", status=1)
+    run("dismiss", 1)
+    monkeypatch.chdir(moved := project.root.rename(project.root.with_name("moved")))
+    assert run("import", ".").out == "3 rules in 1 file, 0 new.\n"
+    assert run("scan", ".", "--json").json == []
+
+    monkeypatch.chdir(stranger := moved.rename(moved.with_name("stranger")))
+    (stranger / "AGENTS.md").write_text("Be brief.")
+    assert run("import", ".").out == "1 rule in 1 file, 1 new.\n"
+
+
+def test_a_database_outside_the_clone_follows_no_move(project, run, sqlite_url, monkeypatch):
+    run("--db", sqlite_url, "import", ".")
+    monkeypatch.chdir(project.root.rename(project.root.with_name("moved")))
+    assert run("--db", sqlite_url, "import", ".") == (0, "3 rules in 1 file, 3 new.\n", "")
+
+
+def test_a_database_that_git_would_commit_gets_one_warning(project, run):
+    project.commit({".gitignore": None})
+    assert "Add rules.db* to .gitignore" in run("import", ".").err
+    assert run("import", ".").err == ""
+
+
 def test_a_team_can_work_from_the_command_line(project, run, model_server, tmp_path):
     (text := tmp_path / "text.md").write_text("Commit no secrets.")
     run("import", ".")
@@ -126,6 +161,7 @@ def test_a_team_can_work_from_the_command_line(project, run, model_server, tmp_p
     assert "locked" in run("rule", "set", 4, "--enforcement", "locked").out
     run("sync", ".", "--branch", "rules")
     assert "Commit no secrets." in project.git("show", "rules:AGENTS.md")
+    assert run("sync", ".", "--branch", "rules").out == "There is nothing to add to rules.\n"
 
     assert run("mode", "auto").out == "auto\n"
     run("--as", "member", "report", ".", 2, "It is in app.py.", "--see", "src/app.py:1")

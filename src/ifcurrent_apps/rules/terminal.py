@@ -15,6 +15,7 @@ from ifcurrent_apps.rules.repository import Repository
 from ifcurrent_apps.rules.service import Service
 from ifcurrent_apps.rules.workspaces.repositories import (
     Registered,
+    follow_move,
     register_repository,
     repository_at,
 )
@@ -64,13 +65,35 @@ class Terminal:
         return cls(service, actor)
 
     def repository(self, path: Path, *, register: bool = False) -> Registered:
-        root = Repository.open(path).root
+        repository = Repository.open(path)
         with self.service.engine.connect() as tx:
-            if known := repository_at(tx, self.actor, root):
+            if known := repository_at(tx, self.actor, repository.root):
                 return known
-        if register:
-            return register_repository(self.service, self.actor, root)
-        raise NotFound(f"{root} is not in this database. Run `ifcurrent-rules import` on it first.")
+        if not register:
+            raise NotFound(
+                f"{repository.root} is not in this database. "
+                "Run `ifcurrent-rules import` on it first."
+            )
+        # Only a database that travels with the clone can tell a move from another machine's path.
+        database = self._database_in(repository)
+        if database and (moved := follow_move(self.service, self.actor, repository)):
+            return moved
+        registered = register_repository(self.service, self.actor, repository.root)
+        if database and not repository.ignored([database]):
+            say(
+                f"Warning: Add {database}* to .gitignore. Once it is committed, a checkout can "
+                "replace your approved versions with older ones.",
+                err=True,
+            )
+        return registered
+
+    def _database_in(self, repository: Repository) -> str | None:
+        """Where in the work tree the SQLite file lies, as it does by default."""
+        url = self.service.engine.url
+        if url.get_backend_name() != "sqlite" or not url.database:
+            return None
+        file, root = Path(url.database).resolve(), repository.root
+        return file.relative_to(root).as_posix() if file.is_relative_to(root) else None
 
 
 def service_of(ctx: typer.Context, models: Models | None = None) -> Service:

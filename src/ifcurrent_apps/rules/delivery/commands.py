@@ -5,6 +5,7 @@ import typer
 from ifcurrent_apps.rules.delivery import syncing
 from ifcurrent_apps.rules.delivery.importing import import_rules
 from ifcurrent_apps.rules.delivery.syncing import Kept
+from ifcurrent_apps.rules.rulebook.versions import get_version
 from ifcurrent_apps.rules.terminal import Repo, Terminal, count, say
 from ifcurrent_apps.rules.workspaces.repositories import register_repository
 from ifcurrent_apps.site.command import EXIT_BAD_INPUT, EXIT_CONFLICT
@@ -52,6 +53,9 @@ def sync(
         say(f"Committed {synced.commit[:7]} to {branch}. Push it to open a pull request.")
     for kept in synced.kept:
         say(_describe(kept, branch))
+        if kept.version_id:  # its rationale warns if approving it would undo a newer version
+            with at.service.engine.connect() as tx:
+                say(f"  {get_version(tx, at.actor, kept.version_id).rationale}")
     for reason in synced.skipped.values():
         say(f"Warning: {reason}", err=True)
     if synced.skipped:
@@ -59,7 +63,9 @@ def sync(
     if synced.kept or (check and synced.updates):
         raise typer.Exit(EXIT_CONFLICT)
     if not synced.updates:
-        say("The files say what is approved.")
+        say(
+            f"There is nothing to add to {branch}." if branch else "The files say what is approved."
+        )
 
 
 def _describe(kept: Kept, branch: str | None) -> str:

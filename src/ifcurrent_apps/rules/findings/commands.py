@@ -4,6 +4,7 @@ from typing import Annotated
 import typer
 
 from ifcurrent_apps.rules.findings import triage
+from ifcurrent_apps.rules.findings.findings import HAND_EDIT
 from ifcurrent_apps.rules.terminal import FindingId, Note, Repo, RuleId, Terminal, say
 from ifcurrent_apps.site.errors import Invalid
 
@@ -12,7 +13,13 @@ def accept(ctx: typer.Context, finding_id: FindingId) -> None:
     """Agree with a finding, so that it can be drafted."""
     at = Terminal.of(ctx)
     finding = triage.accept(at.service, at.actor, finding_id)
-    say(f"Accepted: {finding.message} Next: `draft {finding.id}`.")
+    if finding.outdated:
+        step = "`scan REPO`, since the rule has a newer version"
+    elif finding.kind == HAND_EDIT:
+        step = "approve or reject the edit, which waits in `proposals`"
+    else:
+        step = f"`draft {finding.id}`"
+    say(f"Accepted: {finding.message} Next: {step}.")
 
 
 def dismiss(ctx: typer.Context, finding_id: FindingId, note: Note = "") -> None:

@@ -1,5 +1,6 @@
 """The repositories that a workspace watches. Each is a clone on the machine that we run on."""
 
+import os
 from dataclasses import dataclass
 from datetime import datetime
 from itertools import count
@@ -117,6 +118,28 @@ def register_repository(
         return get_repository(edit.tx, actor, repository_id)
 
     return service.change(actor, register)
+
+
+def follow_move(service: Service, actor: Person, repository: Repository) -> Registered | None:
+    """Recognise a clone whose folder was moved: its old path is gone, and its rules are here."""
+    require(actor, ADMIN, "register a repository")
+    root = storable(str(repository.root), "path")
+    here = {each.text for file in read_rule_files(repository).files for each in file.sections}
+
+    def is_here(tx: sa.Connection, clone: Clone) -> bool:
+        texts = set(tx.scalars(sa.select(placements.c.text).filter_by(repository_id=clone.id)))
+        return not os.path.lexists(clone.path) and len(texts & here) * 2 > len(texts)
+
+    def follow(edit: Edit) -> Registered | None:
+        moved = [each for each in clones(edit.tx, actor.tenant_id) if is_here(edit.tx, each)]
+        if len(moved) != 1:
+            return None
+        _require_unclaimed(edit.tx, actor, root)
+        edit.tx.execute(repositories.update().filter_by(id=moved[0].id).values(path=root))
+        edit.record("repository.moved", f"{moved[0].path} to {root}")
+        return get_repository(edit.tx, actor, moved[0].id)
+
+    return service.change(actor, follow)
 
 
 def remove_repository(service: Service, actor: Person, repository_id: int) -> None:
