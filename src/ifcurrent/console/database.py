@@ -27,7 +27,7 @@ FAULTS = (sa.exc.DBAPIError, sa.exc.TimeoutError, OSError, Busy, SetupError)
 
 PATIENCE = 10.0
 WAIT_FOR_COUNTING = 3.0
-_LULL = 0.05
+_LULL = 0.25
 
 
 @dataclass(frozen=True)
@@ -106,7 +106,7 @@ class Database:
 
     def _give_way(self) -> None:
         """Let requests have the interpreter and SQLite's lock, but for a second at the most."""
-        for _ in range(20):
+        for _ in range(4):
             if time.monotonic() - self._read_at > _LULL:
                 return
             sleep(self.backend.runtime, _LULL)
