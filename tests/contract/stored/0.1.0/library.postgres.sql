@@ -1,0 +1,264 @@
+SET statement_timeout = 0;
+SET lock_timeout = 0;
+SET idle_in_transaction_session_timeout = 0;
+SET client_encoding = 'UTF8';
+SET standard_conforming_strings = on;
+SELECT pg_catalog.set_config('search_path', '', false);
+SET check_function_bodies = false;
+SET xmloption = content;
+SET client_min_messages = warning;
+SET row_security = off;
+CREATE FUNCTION public.ifcurrent_team_4d91505d() RETURNS trigger
+    LANGUAGE plpgsql SECURITY DEFINER
+    SET search_path TO 'pg_catalog', 'pg_temp'
+    AS $$
+    #variable_conflict use_column
+    BEGIN
+      IF TG_LEVEL = 'ROW' THEN
+        INSERT INTO public.ifcurrent_changes SELECT 'team', key, 1
+        FROM (SELECT value::text FROM (SELECT DISTINCT * FROM (SELECT r."team" FROM (SELECT OLD.*) r UNION ALL SELECT r."team" FROM (SELECT NEW.*) r) a) b(value) OFFSET 0) written(key)
+        WHERE pg_advisory_xact_lock_shared(722549010, hashtext(key) & 127) IS NOT NULL;
+      ELSIF TG_OP = 'UPDATE' THEN
+        INSERT INTO public.ifcurrent_changes SELECT 'team', key, 1
+        FROM (SELECT value::text FROM (SELECT DISTINCT * FROM (SELECT r."team" FROM old_rows r UNION ALL SELECT r."team" FROM new_rows r) a) b(value) OFFSET 0) written(key)
+        WHERE pg_advisory_xact_lock_shared(722549010, hashtext(key) & 127) IS NOT NULL;
+      ELSIF TG_OP = 'INSERT' THEN
+        INSERT INTO public.ifcurrent_changes SELECT 'team', key, 1
+        FROM (SELECT value::text FROM (SELECT DISTINCT * FROM (SELECT r."team" FROM new_rows r) a) b(value) OFFSET 0) written(key)
+        WHERE pg_advisory_xact_lock_shared(722549010, hashtext(key) & 127) IS NOT NULL;
+      ELSIF TG_OP = 'DELETE' THEN
+        INSERT INTO public.ifcurrent_changes SELECT 'team', key, 1
+        FROM (SELECT value::text FROM (SELECT DISTINCT * FROM (SELECT r."team" FROM old_rows r) a) b(value) OFFSET 0) written(key)
+        WHERE pg_advisory_xact_lock_shared(722549010, hashtext(key) & 127) IS NOT NULL;
+      ELSE
+        INSERT INTO public.ifcurrent_changes VALUES ('team', NULL, 1);
+      END IF;
+      RETURN NULL;
+    END $$;
+SET default_tablespace = '';
+SET default_table_access_method = heap;
+CREATE TABLE public.docs (
+    id integer NOT NULL,
+    team integer,
+    body text
+);
+CREATE TABLE public.ifcurrent_audit (
+    id bigint NOT NULL,
+    at double precision NOT NULL,
+    actor text NOT NULL,
+    action text NOT NULL,
+    item text NOT NULL,
+    task text NOT NULL,
+    outcome text NOT NULL,
+    scopes text NOT NULL
+);
+CREATE SEQUENCE public.ifcurrent_audit_id_seq
+    START WITH 1
+    INCREMENT BY 1
+    NO MINVALUE
+    NO MAXVALUE
+    CACHE 1;
+ALTER SEQUENCE public.ifcurrent_audit_id_seq OWNED BY public.ifcurrent_audit.id;
+CREATE TABLE public.ifcurrent_breakers (
+    channel text NOT NULL,
+    failures integer NOT NULL,
+    code text NOT NULL,
+    opened_at double precision,
+    probe_at double precision NOT NULL
+);
+CREATE TABLE public.ifcurrent_changes (
+    scope text NOT NULL,
+    key text,
+    count bigint NOT NULL
+);
+ALTER TABLE ONLY public.ifcurrent_changes REPLICA IDENTITY FULL;
+CREATE TABLE public.ifcurrent_decisions (
+    id text NOT NULL,
+    task text NOT NULL,
+    subject text NOT NULL,
+    key text,
+    job_id bigint,
+    outcome text NOT NULL,
+    code text,
+    detail text NOT NULL,
+    pinned_at double precision NOT NULL,
+    decided_at double precision NOT NULL,
+    keep_until double precision NOT NULL,
+    gate_seconds double precision,
+    observed boolean
+);
+CREATE TABLE public.ifcurrent_items (
+    id text NOT NULL,
+    scope text NOT NULL,
+    lane text NOT NULL,
+    task text NOT NULL,
+    at double precision NOT NULL,
+    subject text,
+    scopes text,
+    settled_by text
+);
+CREATE TABLE public.ifcurrent_job_events (
+    id bigint NOT NULL,
+    job_id bigint NOT NULL,
+    at double precision NOT NULL,
+    kind text NOT NULL,
+    actor text,
+    code text,
+    error text,
+    observed boolean
+);
+CREATE SEQUENCE public.ifcurrent_job_events_id_seq
+    START WITH 1
+    INCREMENT BY 1
+    NO MINVALUE
+    NO MAXVALUE
+    CACHE 1;
+ALTER SEQUENCE public.ifcurrent_job_events_id_seq OWNED BY public.ifcurrent_job_events.id;
+CREATE TABLE public.ifcurrent_jobs (
+    id bigint NOT NULL,
+    kind text NOT NULL,
+    task text NOT NULL,
+    arguments text NOT NULL,
+    subject text NOT NULL,
+    scopes text NOT NULL,
+    token text NOT NULL,
+    key text,
+    merge_key text,
+    state text NOT NULL,
+    outcome text,
+    code text,
+    error text,
+    approvals integer NOT NULL,
+    ticket text,
+    ticket_key text,
+    result text,
+    progress text,
+    decision_id text,
+    recomputed_as bigint,
+    parked_on text,
+    fence integer NOT NULL,
+    worker text,
+    attempts integer NOT NULL,
+    attempts_allowed integer NOT NULL,
+    rounds integer NOT NULL,
+    enqueued_at double precision NOT NULL,
+    due_at double precision NOT NULL,
+    deadline double precision,
+    started_at double precision,
+    lease_until double precision,
+    finished_at double precision,
+    observed text
+);
+CREATE SEQUENCE public.ifcurrent_jobs_id_seq
+    START WITH 1
+    INCREMENT BY 1
+    NO MINVALUE
+    NO MAXVALUE
+    CACHE 1;
+ALTER SEQUENCE public.ifcurrent_jobs_id_seq OWNED BY public.ifcurrent_jobs.id;
+CREATE TABLE public.ifcurrent_schema (
+    version integer NOT NULL,
+    readable_from integer NOT NULL
+);
+CREATE TABLE public.ifcurrent_tallies (
+    scope text NOT NULL,
+    hour integer NOT NULL,
+    task text NOT NULL,
+    name text NOT NULL,
+    label text NOT NULL,
+    scopes_digest text NOT NULL,
+    scopes text NOT NULL,
+    amount double precision NOT NULL
+);
+CREATE TABLE public.ifcurrent_ticks (
+    name text NOT NULL,
+    leader text,
+    lease_until double precision NOT NULL,
+    due_at double precision NOT NULL,
+    succeeded_at double precision,
+    failed_at double precision,
+    error text,
+    detail text
+);
+CREATE TABLE public.tickets (
+    name text,
+    ticket text
+);
+ALTER TABLE ONLY public.ifcurrent_audit ALTER COLUMN id SET DEFAULT nextval('public.ifcurrent_audit_id_seq'::regclass);
+ALTER TABLE ONLY public.ifcurrent_job_events ALTER COLUMN id SET DEFAULT nextval('public.ifcurrent_job_events_id_seq'::regclass);
+ALTER TABLE ONLY public.ifcurrent_jobs ALTER COLUMN id SET DEFAULT nextval('public.ifcurrent_jobs_id_seq'::regclass);
+INSERT INTO public.docs VALUES (3, 3, 'draft');
+INSERT INTO public.docs VALUES (4, 4, 'draft');
+INSERT INTO public.docs VALUES (5, 5, 'draft');
+INSERT INTO public.docs VALUES (6, 6, 'draft');
+INSERT INTO public.docs VALUES (2, 2, 'edited');
+INSERT INTO public.docs VALUES (1, 1, 'revised');
+INSERT INTO public.ifcurrent_changes VALUES ('team', '1', 1);
+INSERT INTO public.ifcurrent_changes VALUES ('team', '2', 1);
+INSERT INTO public.ifcurrent_changes VALUES ('team', '3', 1);
+INSERT INTO public.ifcurrent_changes VALUES ('team', '4', 1);
+INSERT INTO public.ifcurrent_changes VALUES ('team', '5', 1);
+INSERT INTO public.ifcurrent_changes VALUES ('team', '6', 1);
+INSERT INTO public.ifcurrent_changes VALUES ('team', '2', 1);
+INSERT INTO public.ifcurrent_changes VALUES ('team', '1', 1);
+INSERT INTO public.ifcurrent_decisions VALUES ('01a2b190a0087b45a0cbe5e831b096f6', 'Revise', '7fd0700dad8e1a59b88289234f0dde20', 'key 1', NULL, 'APPLIED', NULL, '{"versions":[["docs","f7e198962465662c","f7e198962465662c",1],["generation","30d11eeebedc2eeb","30d11eeebedc2eeb",1]],"scopes":["team:1"]}', 1798275375.112177, 1798275375.136915, 4951875375.136915, 0.017646684999817808, NULL);
+INSERT INTO public.ifcurrent_decisions VALUES ('01a2b190a00e96c25deaebe92a3b8da5', 'Revise', '237691d8bcd5173fd0d13a5320468176', 'key 2', NULL, 'STALE_REJECTED', 'PREMISES_CHANGED', '{"changes":[["docs","changed",2],["generation","changed",null]],"versions":[["docs","ba670e9fd5579308","a38abea850660106",1],["generation","30d11eeebedc2eeb","2613b6383110af31",1]],"scopes":["team:2"],"refused_by":"premises"}', 1798275375.118797, 1798275375.176001, 4951875375.176001, NULL, NULL);
+INSERT INTO public.ifcurrent_job_events VALUES (1, 1, 1798275375.198608, 'approved', 'first', NULL, NULL, NULL);
+INSERT INTO public.ifcurrent_jobs VALUES (1, 'proposal', 'Revise', '{"doc_id":4}', '282d9a04d84295d5a1025a2a05f8ec97', '["team:4"]', '030971ac5744793ec6f07e795bb63df3', NULL, NULL, 'held', NULL, NULL, NULL, 2, 'ifc1.l9kgMDFhMmIxOTBhMDFhZTg2Yzk3YjZlYjE0MWRjOTMxMmGmUmV2aXNl2SAyODJkOWEwNGQ4NDI5NWQ1YTEwMjVhMmEwNWY4ZWM5N6VrZXkgNMtB2svgS8hWestB8nJ58vIVnoKkZG9jc5TEIFkSJQ-S2MLRAW1WlFKJX5_xlFhoy9lI-ZLO5JGPAgDTAZHEAQSRzrxb3jeqZ2VuZXJhdGlvbpTEIDDRHu6-3C7rHptrIbA6-b439O0_IpqwojZ_8cNvBbn1AcDAw8OnDQ', 'key 4', '{"body":"revised","dated":"2026-12-26"}', NULL, NULL, NULL, NULL, 0, NULL, 0, 5, 0, 1798275375.192534, 1798275375.192534, NULL, NULL, NULL, NULL, NULL);
+INSERT INTO public.ifcurrent_jobs VALUES (2, 'job', 'Revise', '{"doc_id":5}', '8fb059a934e57eecaa34c08beb042f4d', '["team:5"]', '448801072b02696a658b6918e9885444', 'merge', 'merge', 'waiting', NULL, NULL, NULL, 0, NULL, NULL, NULL, NULL, NULL, NULL, NULL, 0, NULL, 0, 5, 0, 1798275375.227436, 1798275375.227436, NULL, NULL, NULL, NULL, NULL);
+INSERT INTO public.ifcurrent_jobs VALUES (3, 'message', 'Tell', '{"whom":{"$tagged":["tuple",[1,["date","2026-12-26"]]]}}', 'b351c84123557d38d474c266d8daa289', '[]', '548748b2dd8f3b0c3f6ee8bba7eff884', NULL, NULL, 'waiting', NULL, NULL, NULL, 0, NULL, NULL, NULL, NULL, NULL, NULL, NULL, 0, NULL, 0, 5, 0, 1798275375.230786, 1798275375.230786, NULL, NULL, NULL, NULL, NULL);
+INSERT INTO public.ifcurrent_schema VALUES (3, 1);
+INSERT INTO public.tickets VALUES ('1', 'ifc1.l9kgMDFhMmIxOTBhMDA4N2I0NWEwY2JlNWU4MzFiMDk2ZjamUmV2aXNl2SA3ZmQwNzAwZGFkOGUxYTU5Yjg4Mjg5MjM0ZjBkZGUyMKVrZXkgMctB2svgS8ct6stB8nJ58vHLeoKkZG9jc5TEIPfhmJYkZWYsLHxnp1qjbMC0nPz5pLYC3QFpCMQJYYk4AZHEAQGRzqaD__SqZ2VuZXJhdGlvbpTEIDDRHu6-3C7rHptrIbA6-b439O0_IpqwojZ_8cNvBbn1AcDAzCQT3A');
+INSERT INTO public.tickets VALUES ('2', 'ifc1.l9kgMDFhMmIxOTBhMDBlOTZjMjVkZWFlYmU5MmEzYjhkYTWmUmV2aXNl2SAyMzc2OTFkOGJjZDUxNzNmZDBkMTNhNTMyMDQ2ODE3NqVrZXkgMstB2svgS8eaX8tB8nJ58vHmmIKkZG9jc5TEILpnDp_VV5MIp_E4qP40LlW659k439_YY98oOb1Nm6-XAZHEAQKRzhnk4oqqZ2VuZXJhdGlvbpTEIDDRHu6-3C7rHptrIbA6-b439O0_IpqwojZ_8cNvBbn1AcDArhVraw');
+INSERT INTO public.tickets VALUES ('3', 'ifc1.l9kgMDFhMmIxOTBhMDE0MmE0NmI1MmJjZmQ1ODExNzM1NTimUmV2aXNl2SA5NmI1ZTk2M2E5M2I1NjRmYmY2MWU2Mjc2OTZiNTI1Y6VrZXkgM8tB2svgS8f7S8tB8nJ58vH-04KkZG9jc5TEICi4TxfciJB_33ULpJBOD6chuI5xwS3jHbGt5LWZouqUAZHEAQORznM56aCqZ2VuZXJhdGlvbpTEIDDRHu6-3C7rHptrIbA6-b439O0_IpqwojZ_8cNvBbn1AcDAZE4xJA');
+SELECT pg_catalog.setval('public.ifcurrent_audit_id_seq', 1, false);
+SELECT pg_catalog.setval('public.ifcurrent_job_events_id_seq', 1, true);
+SELECT pg_catalog.setval('public.ifcurrent_jobs_id_seq', 3, true);
+ALTER TABLE ONLY public.docs
+    ADD CONSTRAINT docs_pkey PRIMARY KEY (id);
+ALTER TABLE ONLY public.ifcurrent_audit
+    ADD CONSTRAINT ifcurrent_audit_pkey PRIMARY KEY (id);
+ALTER TABLE ONLY public.ifcurrent_breakers
+    ADD CONSTRAINT ifcurrent_breakers_pkey PRIMARY KEY (channel);
+ALTER TABLE ONLY public.ifcurrent_decisions
+    ADD CONSTRAINT ifcurrent_decisions_pkey PRIMARY KEY (id);
+ALTER TABLE ONLY public.ifcurrent_items
+    ADD CONSTRAINT ifcurrent_items_pkey PRIMARY KEY (id, scope);
+ALTER TABLE ONLY public.ifcurrent_job_events
+    ADD CONSTRAINT ifcurrent_job_events_pkey PRIMARY KEY (id);
+ALTER TABLE ONLY public.ifcurrent_jobs
+    ADD CONSTRAINT ifcurrent_jobs_pkey PRIMARY KEY (id);
+ALTER TABLE ONLY public.ifcurrent_schema
+    ADD CONSTRAINT ifcurrent_schema_pkey PRIMARY KEY (version);
+ALTER TABLE ONLY public.ifcurrent_tallies
+    ADD CONSTRAINT ifcurrent_tallies_pkey PRIMARY KEY (scope, hour, task, name, label, scopes_digest);
+ALTER TABLE ONLY public.ifcurrent_ticks
+    ADD CONSTRAINT ifcurrent_ticks_pkey PRIMARY KEY (name);
+CREATE INDEX ifcurrent_audit_item ON public.ifcurrent_audit USING btree (item);
+CREATE INDEX ifcurrent_changes_key ON public.ifcurrent_changes USING btree (scope, key);
+CREATE INDEX ifcurrent_decisions_expiry ON public.ifcurrent_decisions USING btree (keep_until);
+CREATE INDEX ifcurrent_decisions_job ON public.ifcurrent_decisions USING btree (job_id) WHERE (job_id IS NOT NULL);
+CREATE UNIQUE INDEX ifcurrent_decisions_key ON public.ifcurrent_decisions USING btree (key) WHERE ((key IS NOT NULL) AND (outcome = 'APPLIED'::text));
+CREATE INDEX ifcurrent_decisions_newest ON public.ifcurrent_decisions USING btree (decided_at);
+CREATE INDEX ifcurrent_decisions_unobserved ON public.ifcurrent_decisions USING btree (pinned_at) WHERE (observed IS NULL);
+CREATE INDEX ifcurrent_items_lane ON public.ifcurrent_items USING btree (scope, lane, at, id, task);
+CREATE INDEX ifcurrent_items_subject ON public.ifcurrent_items USING btree (subject, lane, at) WHERE (subject IS NOT NULL);
+CREATE INDEX ifcurrent_job_events_job ON public.ifcurrent_job_events USING btree (job_id);
+CREATE INDEX ifcurrent_job_events_unobserved ON public.ifcurrent_job_events USING btree (at) WHERE (observed IS NULL);
+CREATE INDEX ifcurrent_jobs_active ON public.ifcurrent_jobs USING btree (state, due_at) WHERE ((state = 'running'::text) OR (state = 'held'::text) OR (state = 'parked'::text) OR (state = 'suspect'::text));
+CREATE INDEX ifcurrent_jobs_deadline ON public.ifcurrent_jobs USING btree (deadline) WHERE ((deadline IS NOT NULL) AND (state <> 'done'::text));
+CREATE INDEX ifcurrent_jobs_due ON public.ifcurrent_jobs USING btree (task, due_at, id) WHERE (state = 'waiting'::text);
+CREATE UNIQUE INDEX ifcurrent_jobs_merge ON public.ifcurrent_jobs USING btree (task, merge_key) WHERE (merge_key IS NOT NULL);
+CREATE INDEX ifcurrent_jobs_outcome ON public.ifcurrent_jobs USING btree (outcome, finished_at) WHERE (outcome IS NOT NULL);
+CREATE INDEX ifcurrent_jobs_parked ON public.ifcurrent_jobs USING btree (parked_on, due_at) WHERE (parked_on IS NOT NULL);
+CREATE INDEX ifcurrent_jobs_unobserved ON public.ifcurrent_jobs USING btree (enqueued_at) WHERE (COALESCE(observed, ''::text) <> COALESCE(
+CASE
+    WHEN (state = 'parked'::text) THEN state
+    ELSE ((outcome || ' '::text) || (fence)::text)
+END, ''::text));
+CREATE INDEX ifcurrent_tallies_hour ON public.ifcurrent_tallies USING btree (hour) WHERE (hour > 0);
+CREATE TRIGGER ifcurrent_team_4d91505d_delete AFTER DELETE ON public.docs REFERENCING OLD TABLE AS old_rows FOR EACH STATEMENT EXECUTE FUNCTION public.ifcurrent_team_4d91505d();
+CREATE TRIGGER ifcurrent_team_4d91505d_insert AFTER INSERT ON public.docs REFERENCING NEW TABLE AS new_rows FOR EACH STATEMENT EXECUTE FUNCTION public.ifcurrent_team_4d91505d();
+CREATE TRIGGER ifcurrent_team_4d91505d_truncate AFTER TRUNCATE ON public.docs FOR EACH STATEMENT EXECUTE FUNCTION public.ifcurrent_team_4d91505d();
+CREATE TRIGGER ifcurrent_team_4d91505d_update AFTER UPDATE ON public.docs REFERENCING OLD TABLE AS old_rows NEW TABLE AS new_rows FOR EACH STATEMENT EXECUTE FUNCTION public.ifcurrent_team_4d91505d();
+REVOKE ALL ON FUNCTION public.ifcurrent_team_4d91505d() FROM PUBLIC;
