@@ -19,9 +19,9 @@ from ifcurrent.guard.task import MAX_CODE_LENGTH, Attempt, Skip, Stale, Task
 from ifcurrent.guard.ticket import Ticket, subject_of
 from ifcurrent.jobs import payload
 from ifcurrent.jobs.errors import PayloadError
-from ifcurrent.jobs.ledger import _registry
+from ifcurrent.jobs.ledger import registry_of
 from ifcurrent.jobs.message import Retry
-from ifcurrent.jobs.runner import _PERMANENT, LONGEST_DELAY, _code_of, _frames
+from ifcurrent.jobs.runner import LONGEST_DELAY, PERMANENT, code_of, frames_of
 
 log = logging.getLogger("ifcurrent")
 
@@ -54,7 +54,7 @@ class Failed(Error):
 class Steps:
     def __init__(self, guard: Guard, tasks: Iterable[type[Task]]) -> None:
         self.guard = guard
-        self._kinds = _registry(tasks)
+        self._kinds = registry_of(tasks)
 
     def load(self, name: str, arguments: str) -> Task:
         kind = self._kinds.get(str(name))
@@ -141,12 +141,12 @@ def failure_of(task: Task, error: BaseException, attempt: int) -> Failed:
     message = f"{task.task_name} raised {type(error).__module__}.{type(error).__qualname__}"
     if task.keep_error_text or isinstance(error, SetupError):
         message += ": " + str(error)[:2000].encode("unicode_escape").decode()
-    log.warning("Attempt %d: %s%s", attempt, message, _frames(error))
-    if isinstance(error, _PERMANENT) or attempt > len(task.retry_delays):
-        return Failed(_code_of(error), message)
+    log.warning("Attempt %d: %s%s", attempt, message, frames_of(error))
+    if isinstance(error, PERMANENT) or attempt > len(task.retry_delays):
+        return Failed(code_of(error), message)
     asked = min(error.after, LONGEST_DELAY) if isinstance(error, Retry) else 0.0
     delay = max(asked, task.retry_delays[attempt - 1]) * random.uniform(1, 1.25)
-    return Failed(_code_of(error), message, delay)
+    return Failed(code_of(error), message, delay)
 
 
 def missing(extra: str) -> ImportError:

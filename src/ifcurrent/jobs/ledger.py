@@ -42,7 +42,7 @@ class Ledger:
         if not all(isinstance(kept_for, timedelta) for kept_for in retention.values()):
             raise SetupError("`retention` maps outcomes to timedeltas.")
         self.backend = backend
-        self.registry = _registry(tasks)
+        self.registry = registry_of(tasks)
         self.runner = Runner(guard, backend, self.registry)
         self.retention = housekeeping.RETENTION | {Outcome(k): v for k, v in retention.items()}
         self.ticks = {tick.name: tick for tick in housekeeping.ticks(backend, self.retention)}
@@ -127,7 +127,7 @@ def worker_name() -> str:
     return f"{socket.gethostname()}:{os.getpid()}:{os.urandom(3).hex()}"
 
 
-def _registry(tasks: Iterable[type[Work]]) -> dict[str, type[Work]]:
+def registry_of(tasks: Iterable[type[Work]]) -> dict[str, type[Work]]:
     registry: dict[str, type[Work]] = {}
     for kind in tasks:
         if not (isinstance(kind, type) and issubclass(kind, Task | Message)):

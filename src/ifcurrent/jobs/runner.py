@@ -29,7 +29,7 @@ log = logging.getLogger("ifcurrent")
 
 LONGEST_DELAY = 7 * 86400.0
 
-_PERMANENT = (Permanent, TaskError, TicketError, PayloadError)
+PERMANENT = (Permanent, TaskError, TicketError, PayloadError)
 
 
 class Missed(Exception):
@@ -192,12 +192,12 @@ class _Run:
         )
 
     def _fault(self, unit: SqlUnit, error: BaseException) -> None:
-        claim, code = self.claim, _code_of(error)
+        claim, code = self.claim, code_of(error)
         description = f"{type(error).__module__}.{type(error).__qualname__}"
         if self.kind.keep_error_text:
             description += ": " + str(error)[:2000].encode("unicode_escape").decode()
         asked = min(error.after, LONGEST_DELAY) if isinstance(error, Retry) else 0.0
-        permanent = isinstance(error, _PERMANENT)
+        permanent = isinstance(error, PERMANENT)
         if permanent or claim.attempts >= claim.attempts_allowed:
             values = finished(Outcome.FAILED, code, unit.now)
         else:
@@ -208,7 +208,7 @@ class _Run:
         note(unit, [claim.id], "fault", code=code, error=description)
         if self.channels and not permanent:
             self._blame(unit, getattr(error, "channel", None), code, asked)
-        outcome, where = values["outcome"], _frames(error)
+        outcome, where = values["outcome"], frames_of(error)
         log.warning("Job %d (%s) is %s: %s%s", claim.id, claim.task, outcome, description, where)
 
     def _blame(self, unit: SqlUnit, named: object, code: str, after: float) -> None:
@@ -230,14 +230,14 @@ class _Run:
         return self.backend.run(body, Mode.LATEST)
 
 
-def _code_of(error: BaseException) -> str:
+def code_of(error: BaseException) -> str:
     if isinstance(error, Coded | Error):
         return error.code
     sqlstate = getattr(getattr(error, "orig", None), "sqlstate", None)
     return f"SQLSTATE_{sqlstate}" if sqlstate else type(error).__name__
 
 
-def _frames(error: BaseException) -> str:
+def frames_of(error: BaseException) -> str:
     """Say where it was raised, without the text or the source, which may quote personal data."""
     frames = list(traceback.walk_tb(error.__traceback__))[-4:]
     return "".join(f"\n  {f.f_code.co_filename}:{line} in {f.f_code.co_name}" for f, line in frames)
