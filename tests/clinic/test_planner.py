@@ -169,6 +169,16 @@ def test_a_warm_start_keeps_what_still_fits():
     assert Rules(after.carried_out(schedule(*hit, taken, providers=[ILL]))).violations() == []
 
 
+@pytest.mark.parametrize("seed", [12, 15])
+def test_a_plan_is_a_warm_start_for_the_facts_it_came_from(seed):
+    """In these, many of the visits that a machine's downtime hits can stay where they are."""
+    busy = as_schedule(generate(1000, seed))
+    before = make_plan(busy, busy.span.start, seconds=0)
+    after = make_plan(busy, busy.span.start, seconds=0, previous=before)
+    assert after.warm
+    assert after.cost <= before.cost
+
+
 def test_a_warm_start_moves_nobody_once_the_absence_is_called_off():
     both = visit(1, 0, "09:00"), visit(2, 0, "09:15", provider=2)
     before = make_plan(one_hour(*both), NOW)

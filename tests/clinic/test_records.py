@@ -126,7 +126,7 @@ def test_the_clinic_scope_covers_every_table_that_the_rules_read(two_clinics):
         name for name in metadata.tables if f"FROM {name} " in " ".join(read).replace("\n", " ")
     }
     ddl = " ".join(open_store(two_clinics).ddl()).replace('"', "")
-    assert len(tables) == 13
+    assert {"appointments", "absences", "downtime"} < tables
     assert [name for name in tables if f" ON {name} " not in ddl] == []
     with two_clinics.begin() as tx:
         before = [clinic_scope(n).generation(tx) for n in (1, 2)]

@@ -12,7 +12,7 @@ COMMIT = re.compile(rb"COMMIT;?\0")
 
 class Relay(socketserver.BaseRequestHandler):
     def handle(self):
-        client = self.request
+        client, writing = self.request, False
         with suppress(OSError), socket.create_connection(self.server.upstream) as server:
             for end in (client, server):
                 end.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
@@ -20,7 +20,9 @@ class Relay(socketserver.BaseRequestHandler):
                 source = select([client, server], [], [])[0][0]
                 if not (data := source.recv(65536)):
                     return
-                if source is client and self.server.cuts and COMMIT.search(data):
+                if source is client and b"BEGIN" in data:
+                    writing = b"READ ONLY" not in data
+                if source is client and writing and self.server.cuts and COMMIT.search(data):
                     if self.server.cuts.pop(0) == "after":
                         server.sendall(data)
                         server.recv(65536)  # The acknowledgement, which the client never gets.
@@ -30,7 +32,7 @@ class Relay(socketserver.BaseRequestHandler):
 
 @contextmanager
 def cutting_proxy(port):
-    """Each entry in the proxy's `cuts` drops one COMMIT, "before" or "after" it arrives."""
+    """Each entry in `cuts` drops one writer's COMMIT, "before" or "after" it arrives."""
     with socketserver.ThreadingTCPServer(("127.0.0.1", 0), Relay) as proxy:
         proxy.daemon_threads = True
         proxy.upstream, proxy.port, proxy.cuts = ("127.0.0.1", port), proxy.server_address[1], []

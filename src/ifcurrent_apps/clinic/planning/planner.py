@@ -82,7 +82,9 @@ def _resume(layout: Layout, board: Board, previous: Plan, found: Triage) -> bool
     if any(move.cause and move.appointment_id in found.loose for move in previous.moves):
         return False  # a disruption was called off, and with it the reason for any of the moves
     visits = {visit.id: visit for visit in board.seats}
-    seats: dict[int, Seat | None] = {each.appointment_id: None for each in previous.unplaced}
+    # A hit visit that the plan does not name stayed where it was, as when a machine is shared.
+    seats: dict[int, Seat | None] = {n: visits[n].home for n in found.hit if n in visits}
+    seats |= {each.appointment_id: None for each in previous.unplaced}
     for move in previous.moves:
         seats[move.appointment_id] = layout.seat(move.new.provider_id, move.new.start)
     resume(board, {visits[n]: seat for n, seat in seats.items() if n in visits})

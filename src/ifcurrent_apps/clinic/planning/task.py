@@ -66,7 +66,8 @@ class Replan(ifcurrent.Task[Packed, Plan]):
         return make_plan(
             facts.unpack(),
             self._now(),
-            seconds=self.seconds,
+            # Halving it in later rounds makes even a plan that cannot be patched land in the end.
+            seconds=self.seconds / 2 ** max(0, attempt.number - 2),
             weights=weights,
             # Patching a plan that was made at other prices would keep its choices.
             previous=previous if previous and previous.weights == weights else None,
