@@ -3,12 +3,14 @@
 import asyncio
 import sys
 from dataclasses import dataclass
+from types import SimpleNamespace
 
 import pytest
 import sqlalchemy as sa
 from sqlalchemy.ext.asyncio import create_async_engine
 
 import ifcurrent
+from ifcurrent.backends import retrying, sql
 from tests.guard.tasks import Summarise
 from tests.guard.world import Term
 
@@ -174,3 +176,20 @@ def test_a_callers_open_transaction_on_a_shared_connection_is_not_rolled_back():
             store.run(Append(1))
         tx.commit()
         assert tx.exec_driver_sql("SELECT n FROM t").all() == [(7,)]
+
+
+@pytest.mark.only(backend="postgres", sessions=False, asynchronous=False)
+def test_waiting_for_a_pooled_connection_uses_up_no_patience(world, monkeypatch):
+    engine, clock, failures = world.make_engine(), [0.0], iter(range(4))
+    sa.event.listen(engine, "checkout", lambda *_: clock.append(clock[-1] + 60))
+    time = SimpleNamespace(monotonic=lambda: clock[-1], time=sql.time.time)
+    monkeypatch.setattr(sql, "time", time)
+    monkeypatch.setattr(retrying, "time", time)
+
+    class Contended(Summarise):
+        def apply(self, tx, summary):
+            if next(failures, None) is not None:
+                world.contend(tx)
+
+    assert world.open_store(engine).run(Contended()).outcome == "APPLIED"
+    engine.dispose()

@@ -26,6 +26,8 @@ class Progress:
 
     connected: bool = False
     committing: bool = False
+    queued: float = 0.0
+    """Seconds spent waiting for a pooled connection, which say nothing about contention."""
 
 
 @dataclass(frozen=True)
@@ -50,6 +52,7 @@ class Persistence:
                     if not repeatable:
                         raise
                     in_doubt = error
+                give_up_at += progress.queued
                 # A process that was frozen past its patience still deserves one fresh try.
                 if tries > 1 and time.monotonic() > give_up_at:
                     if in_doubt or fault is Fault.DISCONNECTED:

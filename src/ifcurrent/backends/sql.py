@@ -117,7 +117,9 @@ class SqlBackend:
         with ExitStack() as stack:
             if self._writers and (mode is not Mode.SNAPSHOT or self._one_connection):
                 self._await_turn(stack, self._writers)
+            asked_at = time.monotonic()
             connection = LentConnection(self.handle.engine)
+            progress.queued = time.monotonic() - asked_at
             stack.callback(connection.close)
             progress.connected = True
             with self.dialect.begin(connection, mode) as now:
