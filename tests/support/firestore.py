@@ -11,6 +11,9 @@ from unittest import mock
 from tests.support.postgres import free_port
 from tests.support.programs import require
 
+# The tests fork only to start other programs, where gRPC's fork handlers can but get in the way.
+os.environ.setdefault("GRPC_ENABLE_FORK_SUPPORT", "0")
+
 
 class Emulator:
     def __init__(self, address):
