@@ -263,8 +263,8 @@ class Store:
         """Delete decisions and entries that are past their time. A worker does this hourly."""
         if self._durable:
             housekeeping.retain(self._sql, self._durable.retention)
-        while self._guard.backend.prune(housekeeping.BATCH) >= housekeeping.BATCH:
-            pass
+        else:
+            housekeeping.prune_decisions(self._guard.backend)
 
     def close(self) -> None:
         """Close the connections of a store that was made from a URL."""

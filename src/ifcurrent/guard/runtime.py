@@ -136,10 +136,14 @@ def sleep(runtime: Runtime, seconds: float) -> None:
     runtime.wait(Signal(), seconds)
 
 
-def join(runtime: Runtime, future: Future[T]) -> T:
+def wait_until_done(runtime: Runtime, future: Future[Any]) -> None:
     finished = Signal()
     future.add_done_callback(lambda _: finished.set())
     runtime.wait(finished, None)
+
+
+def join(runtime: Runtime, future: Future[T]) -> T:
+    wait_until_done(runtime, future)
     return future.result()
 
 

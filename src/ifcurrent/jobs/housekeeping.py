@@ -10,6 +10,7 @@ from ifcurrent.backends.dialect import Mode
 from ifcurrent.backends.schema import audit, decisions, job_events, jobs
 from ifcurrent.backends.sql import SqlBackend
 from ifcurrent.backends.unit import SqlUnit
+from ifcurrent.guard.backend import Backend
 from ifcurrent.guard.decision import Outcome
 from ifcurrent.jobs.states import unlocked
 from ifcurrent.jobs.ticks import Tick
@@ -55,13 +56,17 @@ def retain(backend: SqlBackend, retention: Mapping[Outcome, timedelta]) -> dict[
     place: tuple[float, str] | None = (0.0, "")
     while place:
         place = backend.run(partial(_unlist_expired, after=place), Mode.LATEST)
-    while backend.prune(BATCH) >= BATCH:
-        pass
+    prune_decisions(backend)
     while backend.run(tallies.forget_oldest_hour, Mode.LATEST):
         pass
     backend.run(lanes.mark_unproven, Mode.LATEST)
     backend.run(_delete_old_audit, Mode.LATEST)
     return {"deleted": deleted}
+
+
+def prune_decisions(backend: Backend) -> None:
+    while backend.prune(BATCH) >= BATCH:
+        pass
 
 
 def _delete_entries(unit: SqlUnit, outcome: Outcome, kept_for: timedelta) -> int:

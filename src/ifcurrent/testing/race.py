@@ -9,7 +9,7 @@ from sqlalchemy.util import greenlet_spawn
 from ifcurrent.async_store import AsyncStore, blocking_store
 from ifcurrent.guard.decision import Decision
 from ifcurrent.guard.protocol import Stage
-from ifcurrent.guard.runtime import Signal, in_thread, join
+from ifcurrent.guard.runtime import Signal, in_thread, wait_until_done
 from ifcurrent.guard.task import Task
 from ifcurrent.store import Store
 from ifcurrent.testing import inspection
@@ -77,14 +77,12 @@ class Race:
         finally:
             self._resume()
         for work in [self._running, *self._writers]:
-            finished = Signal()
-            work.add_done_callback(lambda _, finished=finished: finished.set())  # type: ignore[misc]
-            runtime.wait(finished, None)
+            wait_until_done(runtime, work)
         if failure:
             return
         after = self._inspector.contents()
         self.written = sorted(n for n in before | after if after.get(n) != before.get(n))
-        self.decision = join(runtime, self._running)
+        self.decision = self._running.result()
         for writer in self._writers:
             writer.result()
 
