@@ -154,4 +154,5 @@ def test_a_rollback_is_a_new_version(shop):
     assert (v3.number, v3.base_number, shop.rule().text) == (3, 2, DATABASE)
     assert history(shop) == [(1, "superseded"), (2, "superseded"), (3, "approved")]
     assert refusal(shop, rollback, v1) == "NOTHING_TO_CHANGE"
-    assert shop.do(rollback, v3.id).text == v2.text
+    assert refusal(shop, rollback, v3.id) == "NOTHING_TO_CHANGE"
+    assert shop.do(rollback, v2.id).text == v2.text

@@ -116,6 +116,19 @@ def test_a_hand_edit_fails_sync_until_it_is_settled(project, run):
     run("sync", ".", "--check")
 
 
+def test_a_rejected_edit_is_overwritten_only_on_request_and_with_a_word(project, run):
+    run("import", ".")
+    project.write({"AGENTS.md": (edited := AGENTS.replace("short", "small"))})
+    run("import", ".")
+    run("reject", 4)
+    assert "--overwrite-rejected" in run("sync", ".", status=1).out
+    run("sync", ".", "--overwrite-rejected", "--check", status=2)
+    assert project.read("AGENTS.md").decode() == edited
+    assert "`show 4` still has its text" in run("sync", ".", "--overwrite-rejected").out
+    assert project.read("AGENTS.md").decode() == AGENTS
+    assert "+Keep functions small." in run("show", 4).out
+
+
 def test_sync_says_when_adopting_a_hand_edit_would_undo_a_newer_version(project, run):
     project.move("src/db.py", "src/queries.py")
     run("scan", ".", status=1)

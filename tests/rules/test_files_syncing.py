@@ -278,6 +278,17 @@ def test_a_branch_is_continued_until_it_is_merged(project):
     assert project.git("rev-parse", f"{second}^", f"{third}^").split() == [first, head]
 
 
+def test_a_branch_behind_head_gains_none_of_heads_commits(project):
+    main = project.repository.head()
+    project.git("switch", "--create", "feature")
+    project.commit({"unfinished.py": ""})
+
+    to_branch(project, imported(project, style=KIND), "main")
+
+    assert project.git("rev-parse", "main^") == main
+    assert project.git("diff", "--name-only", main, "main") == "AGENTS.md"
+
+
 def test_a_branch_that_moved_after_the_plan_keeps_its_commit(project):
     plan = plan_sync(project.repository, imported(project, style=KIND), "rules/update")
     theirs = to_branch(project, imported(project, style="# Style\nTheirs."))

@@ -8,6 +8,7 @@ from ifcurrent_apps.rules.findings.triage import dismiss
 from ifcurrent_apps.rules.rulebook import rules
 from ifcurrent_apps.rules.rulebook.rules import list_rules
 from ifcurrent_apps.rules.rulebook.upkeep import delete_rule, move_rule
+from ifcurrent_apps.rules.rulebook.versions import get_version
 from ifcurrent_apps.rules.workspaces.repositories import register_repository, remove_repository
 from ifcurrent_apps.site.errors import Conflict, Invalid
 from tests.rules.histories import Project
@@ -91,13 +92,36 @@ def quick(small_shop):
     return small_shop
 
 
-def test_only_a_rejected_edit_is_replaced_and_making_it_again_offers_it_again(quick):
-    edit_by_hand(quick)
+def test_a_rejected_edit_stays_in_the_file_and_is_not_offered_again(shop):
+    edit_by_hand(shop)
+    offer = shop.do(reject, shop.sync().kept[0].version_id)
+
+    (kept,) = shop.sync().kept
+
+    assert (kept.version_id, kept.rejected, shop.proposals()) == (offer.id, True, [])
+    assert EDITED in shop.text()
+    assert [finding.kind for finding in shop.scan()] == ["hand_edit"]
+    edit_by_hand(shop, DATABASE)
+    assert shop.scan() == []
+    assert shop.get(get_version, offer.id).status == "rejected"
+
+
+def test_only_a_rejected_edit_is_overwritten_and_making_it_again_offers_it_again(quick):
     for _ in range(2):
-        quick.do(reject, quick.sync().kept[0].version_id)
-        quick.sync()
-        assert quick.text() == AGENTS
         edit_by_hand(quick)
+        (kept,) = quick.sync(overwrite_rejected=True).kept
+        assert EDITED in quick.text()
+        quick.do(reject, kept.version_id)
+        assert quick.sync(overwrite_rejected=True).overwritten == [kept.version_id]
+        assert quick.text() == AGENTS
+
+
+def test_an_edit_made_after_a_rejection_is_not_overwritten_with_it(quick):
+    edit_by_hand(quick)
+    quick.do(reject, quick.sync().kept[0].version_id)
+    edit_by_hand(quick, f"{EDITED} Really.")
+    assert quick.sync(overwrite_rejected=True).overwritten == []
+    assert "Really." in quick.text()
 
 
 def test_a_dismissed_edit_stays_in_the_file_and_fails_no_check(quick):
@@ -135,7 +159,7 @@ def test_a_removed_section_is_offered_and_can_come_back(quick):
 def test_a_rejected_removal_is_put_back(quick):
     edit_by_hand(quick, "")
     quick.do(reject, quick.sync().kept[0].version_id)
-    quick.sync()
+    quick.sync(overwrite_rejected=True)
     assert quick.text().count(DATABASE) == 1
     assert at_rest(quick)
     assert len(quick.get(list_rules)) == 3
@@ -146,7 +170,7 @@ def test_a_rejected_removal_returns_to_its_own_folder(quick):
     quick.import_()
     quick.project.write({"src/AGENTS.md": "# Source\n\nType it.\n"})
     quick.do(reject, quick.sync().kept[0].version_id)
-    quick.sync()
+    quick.sync(overwrite_rejected=True)
     assert "No tokens." in quick.text("src/AGENTS.md")
     assert quick.text() == AGENTS
     assert at_rest(quick)

@@ -156,3 +156,24 @@ def test_changes_to_people_and_roles_are_audited(team):
         ("admin", "person.changed", "new as maintainer"),
         ("admin", "person.added", "new as member"),
     ]
+
+
+def test_a_request_that_is_sent_twice_makes_nothing_twice(team):
+    shop, finding = team.shop, team.shop.renamed()
+    v1, tests = shop.rule("tests"), shop.revise("## Tests\n\nWrite two.", "tests")
+    for path, body in [
+        (f"/findings/{finding.id}/draft", None),
+        (f"/rules/{finding.rule_id}/versions", {"text": "Mine.", "base": finding.version_id}),
+        ("/rules", {"key": "tidy", "text": "Be tidy.", "project_id": None}),
+        ("/findings", {"rule_id": finding.rule_id, "message": "Old."}),
+        (f"/repositories/{shop.repository.id}/delivery", None),
+        (f"/versions/{v1.version_id}/rollback", {"current": tests.id}),
+        ("/projects", {"name": "Tills"}),
+        ("/workspaces", {"name": "Other"}),
+    ]:
+        first = team.admin.post(f"/api{path}", json=body)
+        before = shop.contents()
+        again = team.admin.post(f"/api{path}", json=body)
+        assert first.is_success, first.text
+        assert again.status_code in (first.status_code, 409)
+        assert shop.contents() == before, path

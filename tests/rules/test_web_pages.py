@@ -55,10 +55,10 @@ def test_a_rollback_from_an_outdated_page_erases_nothing(team):
     page = team.admin.get(f"/rules/{team.shop.rule().id}")
     team.shop.revise(RENAMED)
 
-    again = team.submit(page, "Restore v1", status=409)
+    again = team.submit(page, "Roll back to v1", status=409)
 
     assert team.shop.rule().text == RENAMED
-    team.submit(again, "Restore v1")
+    team.submit(again, "Roll back to v1")
     assert (team.shop.rule().number, team.shop.rule().text) == (4, DATABASE)
 
 
@@ -110,6 +110,10 @@ def test_a_hand_edit_is_shown_at_delivery_and_put_back_only_once_rejected(team):
 
     team.submit(f"/versions/{shop.proposals()[0].id}", "Reject")
     team.submit(f"{here}/delivery", "Commit to the branch", branch="rules/back")
+    assert shop.project.git("branch", "--list", "rules/*") == ""
+    team.submit(
+        f"{here}/delivery", "Commit to the branch", branch="rules/back", overwrite_rejected="true"
+    )
 
     assert shop.project.git("show", "rules/back:AGENTS.md") == AGENTS.strip()
 

@@ -21,7 +21,7 @@ def reject(ctx: typer.Context, version_id: VersionId, note: Note = "") -> None:
     version = human.reject(at.service, at.actor, version_id, note=note)
     say(f"Rejected v{version.number} of {version.rule_key}.")
     if version.origin == Origin.HAND_EDIT:
-        say("The next sync replaces that edit with the approved text.")
+        say("The file keeps that edit until you undo it, or run `sync REPO --overwrite-rejected`.")
 
 
 def withdraw(ctx: typer.Context, version_id: VersionId) -> None:
@@ -32,7 +32,7 @@ def withdraw(ctx: typer.Context, version_id: VersionId) -> None:
 
 
 def rollback(ctx: typer.Context, version_id: VersionId) -> None:
-    """Restore an earlier version's text, as a new version. Given the current one, undo it."""
+    """Go back to this version's text, as a new version."""
     at = Terminal.of(ctx)
     version = human.rollback(at.service, at.actor, version_id)
     say(f"{version.rule_key} is now v{version.number}. {version.rationale} Next: `sync REPO`.")

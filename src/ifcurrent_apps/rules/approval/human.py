@@ -9,7 +9,6 @@ from ifcurrent_apps.rules.approval.premises import Case, read_case
 from ifcurrent_apps.rules.audit.log import Edit
 from ifcurrent_apps.rules.codes import conflict, require_applied
 from ifcurrent_apps.rules.columns import storable
-from ifcurrent_apps.rules.delivery.hand_edits import turn_down
 from ifcurrent_apps.rules.rulebook.rules import Rule, get_rule
 from ifcurrent_apps.rules.rulebook.versions import (
     Origin,
@@ -20,7 +19,6 @@ from ifcurrent_apps.rules.rulebook.versions import (
     conclude,
     get_version,
     make_current,
-    numbered,
 )
 from ifcurrent_apps.rules.scope import WorkspaceTask
 from ifcurrent_apps.rules.service import Service
@@ -94,10 +92,7 @@ def reject(service: Service, actor: Person, version_id: int, *, note: str = "") 
     def work(edit: Edit) -> Version:
         version = get_version(edit.tx, actor, version_id)
         require(actor, get_rule(edit.tx, actor, version.rule_id).keeper, "reject this version")
-        rejected = _close(edit, actor, version, VersionStatus.REJECTED, note)
-        if version.origin == Origin.HAND_EDIT:
-            turn_down(edit, version)
-        return rejected
+        return _close(edit, actor, version, VersionStatus.REJECTED, note)
 
     return service.change(actor, work)
 
@@ -118,7 +113,7 @@ def withdraw(service: Service, actor: Person, version_id: int) -> Version:
 def rollback(
     service: Service, actor: Person, version_id: int, *, current: int | None = None
 ) -> Version:
-    """Restore an earlier version's text as a new version. Given the current version, undo it.
+    """Restore an earlier version's text as a new version.
 
     `current` is the id of the version that the actor means to replace. The text was approved
     once, so this takes effect without a second person.
@@ -128,30 +123,22 @@ def rollback(
             current = get_rule(tx, actor, get_version(tx, actor, version_id).rule_id).version_id
 
     def work(edit: Edit) -> Version:
-        named = get_version(edit.tx, actor, version_id)
-        rule = get_rule(edit.tx, actor, named.rule_id)
+        earlier = get_version(edit.tx, actor, version_id)
+        rule = get_rule(edit.tx, actor, earlier.rule_id)
         require(actor, rule.keeper, "roll this rule back")
         if rule.version_id != current:
             raise conflict("RULE_VERSION_CHANGED")
-        earlier = _to_restore(edit.tx, actor, named)
+        if earlier.status not in (VersionStatus.APPROVED, VersionStatus.SUPERSEDED):
+            raise Conflict("NEVER_APPROVED", "Roll back to a version that was once approved.")
         if earlier.text == rule.text:
-            raise Conflict("NOTHING_TO_CHANGE", "The rule has that text already.")
+            advice = f"Name the version to go back to: see the history of rule {rule.id}."
+            raise Conflict("NOTHING_TO_CHANGE", f"The rule has that text already. {advice}")
         wording = Wording(earlier.text, f"Restores v{earlier.number}.", Origin.ROLLBACK)
         new_id, number = add_version(edit, rule, wording)
         make_current(edit, rule, new_id, number, wording.rationale)
         return get_version(edit.tx, actor, new_id)
 
     return service.change(actor, work)
-
-
-def _to_restore(tx: sa.Connection, actor: Person, named: Version) -> Version:
-    if named.status == VersionStatus.SUPERSEDED:
-        return named
-    if named.status != VersionStatus.APPROVED:
-        raise Conflict("NEVER_APPROVED", "Only a version that was once approved can be restored.")
-    if base := numbered(tx, actor, named.rule_id, named.base_number):
-        return base
-    raise Conflict("NOTHING_TO_CHANGE", "This is the rule's first version: none came before it.")
 
 
 def _close(

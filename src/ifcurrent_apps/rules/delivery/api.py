@@ -16,6 +16,8 @@ class Shipment(Given):
 
     branch: str | None = None
     push: bool = False
+    overwrite_rejected: bool = False
+    """Also put the approved text back where a hand edit was rejected."""
 
 
 @dataclass(frozen=True)

@@ -7,13 +7,12 @@ role here gets round the review that the repository itself asks for.
 from dataclasses import dataclass
 
 from ifcurrent_apps.rules.delivery.syncing import Synced, sync
+from ifcurrent_apps.rules.files import OUR_BRANCHES
 from ifcurrent_apps.rules.repository import Repository
 from ifcurrent_apps.rules.service import Service
 from ifcurrent_apps.rules.workspaces.repositories import get_repository
 from ifcurrent_apps.site.accounts import Person
 from ifcurrent_apps.site.errors import Invalid
-
-PREFIX = "rules/"
 
 
 @dataclass(frozen=True)
@@ -27,20 +26,28 @@ class Delivered:
 
 def usual_branch(repository: Repository) -> str:
     """Named after its starting point, so that one which was squashed in is not continued."""
-    return f"{PREFIX}update-{(repository.head() or 'first')[:7]}"
+    return f"{OUR_BRANCHES}update-{(repository.head() or 'first')[:7]}"
 
 
 def deliver(
-    service: Service, actor: Person, repository_id: int, branch: str | None, *, push: bool
+    service: Service,
+    actor: Person,
+    repository_id: int,
+    branch: str | None,
+    *,
+    push: bool,
+    overwrite_rejected: bool,
 ) -> Delivered:
     """Safe to repeat: after a failed push it finds the commit made, and only pushes."""
     with service.engine.connect() as tx:
         clone = get_repository(tx, actor, repository_id)
     repository = clone.open()
     branch = branch or usual_branch(repository)
-    if not branch.startswith(PREFIX):
-        raise Invalid(f"Choose a name that starts with {PREFIX}", field="branch")
-    synced = sync(service, actor, repository_id, branch=branch)
+    if not branch.startswith(OUR_BRANCHES):
+        raise Invalid(f"Choose a name that starts with {OUR_BRANCHES}", field="branch")
+    synced = sync(
+        service, actor, repository_id, branch=branch, overwrite_rejected=overwrite_rejected
+    )
     tip = repository.branch_tip(branch)
     if push and tip:
         repository.push(branch, tip)

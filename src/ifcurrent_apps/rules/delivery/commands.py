@@ -9,6 +9,7 @@ from ifcurrent_apps.rules.rulebook.versions import get_version
 from ifcurrent_apps.rules.terminal import Repo, Terminal, count, say
 from ifcurrent_apps.rules.workspaces.repositories import register_repository
 from ifcurrent_apps.site.command import EXIT_BAD_INPUT, EXIT_CONFLICT
+from ifcurrent_apps.site.errors import Invalid
 
 
 def import_(
@@ -29,7 +30,7 @@ def import_(
         f"{count(imported.rules, 'rule')} in {count(imported.files, 'file')}, {imported.added} new."
     )
     if imported.edited:
-        say(f"{count(imported.edited, 'rule')} changed by hand. See `ifcurrent-rules proposals`.")
+        say(f"{count(imported.edited, 'rule')} changed by hand. See `sync REPO --check`.")
     for problem in imported.problems:
         say(f"Warning: {problem}", err=True)
     if imported.skipped:
@@ -43,17 +44,31 @@ def sync(
     branch: Annotated[
         str | None, typer.Option(metavar="NAME", help="Commit there, and leave the files alone.")
     ] = None,
+    overwrite_rejected: Annotated[
+        bool, typer.Option("--overwrite-rejected", help="Replace hand edits that were rejected.")
+    ] = False,
 ) -> None:
-    """Write approved text into the rule files. A section edited by hand is never overwritten."""
+    """Write approved text into the rule files. A section edited by hand is left alone."""
+    if check and overwrite_rejected:
+        raise Invalid("--check writes nothing, so leave it out.", field="--overwrite-rejected")
     at = Terminal.of(ctx)
-    synced = syncing.sync(at.service, at.actor, at.repository(repo).id, check=check, branch=branch)
+    synced = syncing.sync(
+        at.service,
+        at.actor,
+        at.repository(repo).id,
+        check=check,
+        branch=branch,
+        overwrite_rejected=overwrite_rejected,
+    )
     for update in synced.updates:
         say(update.diff().rstrip("\n") if check else f"Updated {update.path}.")
+    for version_id in synced.overwritten:
+        say(f"Overwrote a rejected edit. `show {version_id}` still has its text.")
     if synced.commit:
         say(f"Committed {synced.commit[:7]} to {branch}. Push it to open a pull request.")
     for kept in synced.kept:
         say(_describe(kept, branch))
-        if kept.version_id:  # its rationale warns if approving it would undo a newer version
+        if kept.version_id and not kept.rejected:  # it may undo a newer version, and says so
             with at.service.engine.connect() as tx:
                 say(f"  {get_version(tx, at.actor, kept.version_id).rationale}")
     for reason in synced.skipped.values():
@@ -74,11 +89,10 @@ def _describe(kept: Kept, branch: str | None) -> str:
     if kept.version_id is None and branch:
         return (
             f"{where}: {kept.key} differs between {branch} and the work tree, and is left as it "
-            "is. Commit your changes, or merge the branch, and sync again."
+            "is. Commit your changes, or name a new branch."
         )
     if kept.version_id is None:
         return f"{what}. Run `import` to offer that as a new version."
-    return (
-        f"{what}, and is left as it is. `approve {kept.version_id}` adopts the edit; "
-        f"after `reject {kept.version_id}`, sync puts the approved text back."
-    )
+    if kept.rejected:
+        return f"{what}, and the edit was rejected. Undo it, or sync with --overwrite-rejected."
+    return f"{what}, and is left as it is. `approve {kept.version_id}` adopts the edit."

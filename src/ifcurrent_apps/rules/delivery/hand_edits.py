@@ -1,6 +1,8 @@
 """A section that somebody edited or removed in the file is offered as a new version."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import sqlalchemy as sa
 
@@ -15,7 +17,6 @@ from ifcurrent_apps.rules.findings.findings import (
     FindingStatus,
     add_findings,
     fingerprint,
-    linked_to,
     matching,
     set_status,
 )
@@ -24,7 +25,6 @@ from ifcurrent_apps.rules.rulebook.rules import Rule
 from ifcurrent_apps.rules.rulebook.tables import versions
 from ifcurrent_apps.rules.rulebook.versions import (
     Origin,
-    Version,
     VersionStatus,
     Wording,
     add_version,
@@ -63,33 +63,52 @@ class HandEdit:
         return Wording(self.text, rationale, Origin.HAND_EDIT)
 
 
+class Offer(NamedTuple):
+    version_id: int
+    text: str
+    status: str
+
+
 def offer(edit: Edit, repository_id: int, found: list[HandEdit], unread: set[str]) -> None:
     """Offer each edit once, and take back offers of what the files no longer say."""
     standing = {(each.rule.version_id, each.claim.fingerprint): each for each in found}
-    here = findings.c.repository_id == repository_id, findings.c.kind == HAND_EDIT
-    for finding in matching(edit.tx, *here, findings.c.status.in_(UNSETTLED)).values():
+    for finding in _standing(edit.tx, repository_id):
         if (finding.version_id, finding.fingerprint) not in standing and finding.file not in unread:
             set_status(edit, [finding], FindingStatus.RESOLVED)
-            if offered := offer_for(edit.tx, finding):
+            offered = offer_for(edit.tx, finding)
+            if offered and offered.status == VersionStatus.PROPOSED:
                 note = "The file or the rule has changed since."
-                conclude(edit, finding.rule_id, offered, VersionStatus.WITHDRAWN, note)
+                conclude(edit, finding.rule_id, offered.version_id, VersionStatus.WITHDRAWN, note)
     for opened in add_findings(edit, [(each.rule, each.claim) for each in found]):
         each = standing[opened.version_id, opened.fingerprint]
         add_version(edit, each.rule, each.wording, [opened])
 
 
-def offer_for(tx: sa.Connection, finding: Finding) -> int | None:
-    """The id of the proposal that holds this hand edit, while it waits for a verdict."""
-    waiting = versions.c.status == VersionStatus.PROPOSED, versions.c.origin == Origin.HAND_EDIT
-    query = sa.select(versions.c.id).join(finding_links).filter_by(finding_id=finding.id)
-    version_id: int | None = tx.scalar(query.where(*waiting))
-    return version_id
+def offer_for(tx: sa.Connection, finding: Finding) -> Offer | None:
+    """The version that last offered this hand edit."""
+    query = (
+        sa.select(*versions.c["id", "text", "status"])
+        .join(finding_links)
+        .where(finding_links.c.finding_id == finding.id, versions.c.origin == Origin.HAND_EDIT)
+        .order_by(versions.c.id.desc())
+    )
+    row = tx.execute(query).first()
+    return Offer(*row) if row else None
 
 
-def turn_down(edit: Edit, offered: Version) -> None:
-    """Once an edit was seen and rejected, sync may put the approved text back in its place."""
-    for finding in matching(edit.tx, linked_to(offered.id)).values():
-        where = {"repository_id": finding.repository_id, "path": finding.file}
-        placement = placements.update().filter_by(**where, rule_id=offered.rule_id)
-        edit.tx.execute(placement.values(text=offered.text))
-        set_status(edit, [finding], FindingStatus.RESOLVED)
+def give_up_rejected(edit: Edit, repository_id: int) -> list[int]:
+    """Count each rejected edit as a text of ours, which a sync may replace. Returns their ids."""
+    given_up = []
+    for finding in _standing(edit.tx, repository_id):
+        if (offered := offer_for(edit.tx, finding)) and offered.status == VersionStatus.REJECTED:
+            where = {"repository_id": repository_id, "path": finding.file}
+            placement = placements.update().filter_by(**where, rule_id=finding.rule_id)
+            edit.tx.execute(placement.values(text=offered.text))
+            set_status(edit, [finding], FindingStatus.RESOLVED, "To be overwritten.")
+            given_up.append(offered.version_id)
+    return given_up
+
+
+def _standing(tx: sa.Connection, repository_id: int) -> Iterable[Finding]:
+    here = findings.c.repository_id == repository_id, findings.c.kind == HAND_EDIT
+    return matching(tx, *here, findings.c.status.in_(UNSETTLED)).values()

@@ -150,7 +150,7 @@ class _Intake:
             elif rule and rule.text and "" not in self.layout.ours(placement):
                 self.edits.append(HandEdit(self.layout.clone.id, rule, placement, ""))
             elif rule and rule.text and not placement.text and placement.path in present:
-                continue  # a rejected removal: sync puts it back in this file, for these paths
+                continue  # an overwritten removal: sync puts it back in this file, for these paths
             else:
                 self._forget(placement)
 

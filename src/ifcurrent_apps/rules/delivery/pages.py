@@ -35,8 +35,9 @@ def deliver_form(
     repository_id: web.Id,
     branch: Annotated[str, Form()],
     push: Annotated[bool, Form()] = False,
+    overwrite_rejected: Annotated[bool, Form()] = False,
 ) -> Response:
-    shipment = api.Shipment(branch=branch.strip(), push=push)
+    shipment = api.Shipment(branch=branch.strip(), push=push, overwrite_rejected=overwrite_rejected)
     receipt = api.deliver_to_branch(service, me, repository_id, shipment)
     return web.redirect(request, f"/repositories/{repository_id}/delivery", _news(receipt))
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import ifcurrent
 from ifcurrent_apps.rules.codes import conflict
-from ifcurrent_apps.rules.delivery.hand_edits import offer_for
+from ifcurrent_apps.rules.delivery.hand_edits import give_up_rejected, offer_for
 from ifcurrent_apps.rules.delivery.importing import ImportRules, import_rules
 from ifcurrent_apps.rules.delivery.layout import Layout, block_key
 from ifcurrent_apps.rules.files import (
@@ -26,6 +26,7 @@ from ifcurrent_apps.rules.findings.findings import (
     fingerprint,
     list_findings,
 )
+from ifcurrent_apps.rules.rulebook.versions import VersionStatus
 from ifcurrent_apps.rules.service import Service
 from ifcurrent_apps.rules.workspaces.repositories import get_repository
 from ifcurrent_apps.rules.workspaces.roles import MAINTAINER, require
@@ -43,7 +44,8 @@ class Kept:
     line: int | None
     removed: bool
     version_id: int | None
-    """The proposal that offers the edit, if an import has seen it."""
+    """The version that offers the edit, if an import has seen it."""
+    rejected: bool
 
 
 @dataclass(frozen=True)
@@ -51,6 +53,8 @@ class Synced:
     updates: tuple[Update, ...]
     """The files that were written or, for a check, that would be."""
     kept: list[Kept]
+    overwritten: list[int]
+    """The rejected versions whose text was replaced in the files."""
     skipped: Mapping[str, str]
     commit: str | None
 
@@ -62,13 +66,17 @@ def sync(
     *,
     check: bool = False,
     branch: str | None = None,
+    overwrite_rejected: bool = False,
 ) -> Synced:
     """Write to the work tree, or commit to `branch`. With `check`, change nothing anywhere."""
     with service.engine.connect() as tx:
         repository = get_repository(tx, actor, repository_id).open()
+    given_up = []
     if not check:
         require(actor, MAINTAINER, "sync a repository")
         import_rules(service, actor, repository_id)  # which offers the hand edits
+        if overwrite_rejected:
+            given_up = service.change(actor, lambda edit: give_up_rejected(edit, repository_id))
     try:
         layout = service.store.pin(ImportRules(actor.tenant_id, actor.id, repository_id)).facts
     except ifcurrent.Skip as skip:
@@ -87,7 +95,7 @@ def sync(
         service.change(actor, lambda edit: edit.record("repository.synced", detail))
     by_hand = [each for each in plan.results if each.state in (State.EDITED, State.MISSING)]
     kept = list(_kept(service, actor, repository_id, by_hand))
-    return Synced(plan.updates, kept, files.skipped, commit)
+    return Synced(plan.updates, kept, given_up, files.skipped, commit)
 
 
 def _deliveries(layout: Layout, files: RuleFiles) -> Iterator[Delivery]:
@@ -128,4 +136,6 @@ def _kept(
             )
             if finding is None or finding.status != FindingStatus.DISMISSED:
                 offered = offer_for(tx, finding) if finding else None
-                yield Kept(path, key, result.line, result.found is None, offered)
+                version_id = offered.version_id if offered else None
+                rejected = offered is not None and offered.status == VersionStatus.REJECTED
+                yield Kept(path, key, result.line, result.found is None, version_id, rejected)

@@ -20,9 +20,11 @@ from ifcurrent_apps.rules.rulebook.upkeep import checked_enforcement, checked_gl
 from ifcurrent_apps.rules.rulebook.versions import (
     Origin,
     Version,
+    VersionStatus,
     Wording,
     add_version,
     get_version,
+    list_versions,
 )
 from ifcurrent_apps.rules.service import Service
 from ifcurrent_apps.rules.workspaces.roles import ADMIN, MEMBER, require
@@ -58,6 +60,10 @@ def propose(
             raise conflict("FINDING_BASE_VERSION_STALE")
         if any(each.status != FindingStatus.ACCEPTED for each in linked):
             raise conflict("FINDING_NOT_ACCEPTED")
+        for twin in list_versions(edit.tx, actor, rule_id=rule_id, status=VersionStatus.PROPOSED):
+            if (twin.author_id, twin.text) == (actor.id, wording.text) and not twin.stale:
+                advice = f"You have proposed that text already, as version {twin.id}."
+                raise Conflict("ALREADY_PROPOSED", advice, version_id=twin.id)
         version_id, _ = add_version(edit, rule, wording, linked)
         request_review(edit, version_id)
         return get_version(edit.tx, actor, version_id)

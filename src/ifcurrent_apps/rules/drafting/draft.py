@@ -115,9 +115,10 @@ def enqueue_draft(
     task = prepare_draft(service, actor, finding_id, by_model=by_model)
 
     def enqueue(edit: Edit) -> int:
-        edit.record("draft.requested", rule_id=task.rule_id, finding_id=finding_id)
         job_id = ifcurrent.enqueue(edit.tx, task, key=f"finding {finding_id}")
-        edit.tx.execute(findings.update().filter_by(id=finding_id).values(draft_job_id=job_id))
+        if get_finding(edit.tx, actor, finding_id).draft_job_id != job_id:  # or it is a repeat
+            edit.tx.execute(findings.update().filter_by(id=finding_id).values(draft_job_id=job_id))
+            edit.record("draft.requested", rule_id=task.rule_id, finding_id=finding_id)
         return job_id
 
     return service.change(actor, enqueue)

@@ -12,6 +12,8 @@ from ifcurrent_apps.rules.files.markdown import tidy
 from ifcurrent_apps.rules.repository import Repository
 from ifcurrent_apps.site.errors import Invalid
 
+OUR_BRANCHES = "rules/"
+
 # Without these, the agent would never load a file that we create.
 _OPENINGS = {
     ".mdc": b"---\ndescription: Shared rules\nalwaysApply: true\n---\n",
@@ -99,11 +101,16 @@ def commit_plan(repository: Repository, plan: Plan, message: str) -> str | None:
 
 
 def _branch(repository: Repository, name: str) -> Branch:
-    """A branch with work of its own is continued. A new or merged one starts from HEAD."""
+    """A branch is continued from its tip: starting from HEAD would hand it HEAD's commits too.
+
+    Only one of our own starts afresh, once it is merged.
+    """
     tip = repository.branch_tip(name)
     if (head := repository.head()) is None:
         raise Invalid("The repository has no commit for a branch to start from. Commit first.")
-    return Branch(name, tip, tip if tip and not repository.is_ancestor(tip, head) else head)
+    if tip is None or (name.startswith(OUR_BRANCHES) and repository.is_ancestor(tip, head)):
+        return Branch(name, tip, head)
+    return Branch(name, tip, tip)
 
 
 def _committed(

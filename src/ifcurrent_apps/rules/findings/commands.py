@@ -16,7 +16,7 @@ def accept(ctx: typer.Context, finding_id: FindingId) -> None:
     if finding.outdated:
         step = "`scan REPO`, since the rule has a newer version"
     elif finding.kind == HAND_EDIT:
-        step = "approve or reject the edit, which waits in `proposals`"
+        step = "`sync REPO --check`, which says what to do about the edit"
     else:
         step = f"`draft {finding.id}`"
     say(f"Accepted: {finding.message} Next: {step}.")

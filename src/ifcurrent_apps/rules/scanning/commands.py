@@ -96,7 +96,7 @@ def _list(findings: list[Located], rules: int) -> None:
     if any(finding.kind != HAND_EDIT for finding in findings):
         say("Next: `accept FINDING` and `draft FINDING`, or `dismiss FINDING`.")
     if any(finding.kind == HAND_EDIT for finding in findings):
-        say("Each hand edit waits in `proposals`, to be approved or rejected.")
+        say("For what to do about a hand edit, run `sync REPO --check`.")
 
 
 def _write_sarif(path: Path, findings: list[Located]) -> None:
