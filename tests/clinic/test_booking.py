@@ -4,9 +4,12 @@ import pytest
 from sqlalchemy import func, select
 
 from ifcurrent_apps.clinic.appointments import changes
+from ifcurrent_apps.clinic.appointments.attention import needing_attention
+from ifcurrent_apps.clinic.appointments.states import Status
 from ifcurrent_apps.clinic.appointments.tables import appointments
 from ifcurrent_apps.clinic.clinics.hours import parse_hours
 from ifcurrent_apps.clinic.clinics.setup import set_hours
+from ifcurrent_apps.clinic.desk import Desk
 from ifcurrent_apps.clinic.planning.task import Replan
 from ifcurrent_apps.clinic.providers.absences import add_absence
 from ifcurrent_apps.clinic.providers.setup import find_provider
@@ -240,3 +243,27 @@ def test_two_desks_do_not_overwrite_a_patient(any_office):
     assert client.patch(path, json={"phone": "555 0100"}, headers=seen).status_code == 200
     assert client.patch(path, json={"phone": "555 0199"}, headers=seen).status_code == 412
     assert client.get(path).json() == made.json() | {"phone": "555 0100"}
+
+
+def test_attention_finds_an_overdue_visit_without_reading_history(office):
+    def add_past(count, status):
+        starts = [office.at("09:00", day=-30 - n) for n in range(count)]
+        who = {"provider_id": office.north.lee, "status": status}
+        batch = [who | {"starts_at": at, "ends_at": at + timedelta(minutes=30)} for at in starts]
+        with office.engine.begin() as tx:
+            return changes.create_all(tx, office.north.clinic.id, batch, by="test", at=starts[0])
+
+    def look():
+        """What waits, and how many instructions SQLite ran to find it."""
+        steps, desk = [], Desk(office.engine, office.store, office.north.clinic, office.at("08:00"))
+        with office.engine.connect() as tx:
+            tx.connection.set_progress_handler(lambda: steps.append(1), 1)
+            return [each.appointment.id for each in needing_attention(tx, desk)], len(steps)
+
+    overdue = add_past(1, Status.NEEDS_RESCHEDULING)
+    _, few = look()
+    add_past(2000, Status.COMPLETED)
+    found, many = look()
+
+    assert found == overdue
+    assert many < 2 * few

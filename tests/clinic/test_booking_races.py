@@ -1,17 +1,19 @@
 """Many desks at once, against live servers."""
 
 from collections import Counter
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
 from itertools import cycle
 from threading import Barrier
 
 import httpx2
 import pytest
 
+from ifcurrent_apps.clinic.importing import appointments
 from ifcurrent_apps.clinic.patients.setup import add_patient
 from ifcurrent_apps.clinic.providers.setup import add_provider
 from ifcurrent_apps.clinic.store import open_service
 from ifcurrent_apps.clinic.web.app import make_app
+from tests.clinic.terminal import Terminal
 
 DESKS = 50
 
@@ -100,3 +102,33 @@ def test_of_many_edits_to_one_version_one_is_made(any_office, rush):
     requests = [(path, {"minutes": 31 + n}) for n in range(10)]
     assert rush("PATCH", requests, **{"If-Match": '"1"'}) == {(200, None): 1, (412, None): 9}
     assert len(any_office.staff.get(f"{path}/history").json()) == 2
+
+
+def test_a_booking_waits_for_an_imports_writing_but_not_for_its_report(
+    any_office, url, tmp_path, capsys, monkeypatch
+):
+    def book(clock):
+        order = {"provider": "Dr. Kim", "patient": "Bob Beech", "minutes": 30}
+        start = any_office.at(clock).isoformat()
+        return desk.submit(staff.post, "/api/appointments", json=order | {"start": start})
+
+    def with_a_booking_meanwhile(step, clock, waited_for):
+        def run(*arguments):
+            bookings.append(book(clock))
+            wait(bookings[-1:], timeout=20 * waited_for)
+            done.append(bookings[-1].done())
+            return step(*arguments)
+
+        return run
+
+    staff, bookings, done = any_office.staff, [], []
+    for name, clock, waited_for in [("_write", "10:00", False), ("Rules", "11:00", True)]:
+        step = with_a_booking_meanwhile(getattr(appointments, name), clock, waited_for)
+        monkeypatch.setattr(appointments, name, step)
+    terminal = Terminal(url, tmp_path, capsys)
+    file = terminal.file(f"provider,start,minutes\nDr. Kim,{any_office.monday} 10:00,30")
+    with ThreadPoolExecutor() as desk:
+        terminal("--clinic", "North", "import", "appointments", file)
+
+    assert done == [False, True]
+    assert [each.result().status_code for each in bookings] == [409, 201]

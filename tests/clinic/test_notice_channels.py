@@ -8,7 +8,7 @@ import stat
 import icalendar
 import pytest
 
-from ifcurrent_apps.clinic.notices import keys
+from ifcurrent_apps.clinic.notices import gateways, keys
 from ifcurrent_apps.clinic.notices.messages import Notice
 from tests.clinic.carriers import TOKEN
 from tests.clinic.notices import (
@@ -189,6 +189,33 @@ def test_an_invalid_url_is_refused_by_field_and_not_repeated(office, caplog):
         assert TOKEN not in answer.text
     assert office.admin.get("/api/notices/channels").json() == []
     assert TOKEN not in caplog.text
+
+
+def test_a_channels_url_is_in_one_column_and_comes_out_nowhere(
+    office, terminal, receiver, smtp, clock, caplog, monkeypatch
+):
+    caplog.set_level(logging.DEBUG)
+    caplog.set_level(logging.CRITICAL, "mail.log")  # the test's own server
+    hook_up(office, receiver)
+    set_channel(office, "email", smtp.url)
+    receiver.answer, n = 500, book(office)
+    deliver(office)
+    # What a gateway's plugin raises may quote the URL.
+    monkeypatch.setattr(gateways, "url_to_dict", int)
+    move(office, n, "11:00")
+    deliver(office)
+    assert ("moved", "CHANNEL_UNUSABLE") in fates(office, n)
+
+    paths = ["/console/metrics", f"/appointments/{n}", f"/api/appointments/{n}/notices"]
+    paths += [f"/api/export?subject=appointments&format={each}" for each in ("json", "fhir")]
+    shown = [office.admin.get(path).raise_for_status().text for path in paths]
+    shown += [terminal("--clinic", "North", "notices", each) for each in ("status", "list")]
+    mistyped = {"url": f"{receiver.url} x", "_page": "/notices/channels"}
+    shown.append(office.admin.post("/notices/channels/webhook", data=mistyped).text)
+    assert [text for text in [*shown, caplog.text] if TOKEN in text] == []
+    with office.engine.connect() as tx:
+        holding = [line for line in tx.connection.iterdump() if TOKEN in line]
+    assert [line.split()[2] for line in holding] == ['"notice_channels"'] * 2
 
 
 def test_secrets_and_patients_stay_out_of_logs_and_the_console(office, receiver, smtp, caplog):

@@ -179,13 +179,55 @@ def test_a_postponed_visit_that_gets_its_old_time_back_is_not_said_to_have_moved
     assert fates(office, n) == [("postponed", "sent"), ("booked", "sent")] * 2
 
 
-def test_an_import_enqueues_nothing(cli):
+def test_visits_that_a_file_adds_are_no_news(cli):
     rows = [f"Dr. Lee,Patient {n},2099-03-02,{9 + n}:00,30" for n in range(5)]
     cli.load("appointments", "\n".join(["provider,patient,date,start,minutes", *rows]))
     cli("notices", "send")
 
     assert len(cli.export()) == 5
     assert cli("notices", "list") == "No notice has come due yet.\n"
+
+
+def test_a_file_that_moves_or_cancels_a_visit_to_come_tells_its_patient(any_cli):
+    first = """id,provider,patient,start,minutes,status
+    1,Lee,Ann,2099-03-02 09:00,30,booked
+    2,Lee,Bo,2099-03-03 10:00,30,confirmed
+    3,Lee,Cy,2099-03-03 11:00,30,booked
+    4,Lee,Di,2020-03-02 09:00,30,booked"""
+    any_cli.load("appointments", first)
+    second = first.replace("09:00", "14:00").replace("confirmed", "cancelled")
+    second = second.replace("11:00,30,booked", "11:00,30,confirmed")
+    preview = any_cli.load("appointments", second, "--dry-run")
+    assert preview["notes"] == ["Changes that patients get a notice of: 2."]
+    assert any_cli("notices", "list") == "No notice has come due yet.\n"
+
+    assert any_cli.load("appointments", second)["actions"] == {"updated": 4}
+    any_cli.load("appointments", second)
+    any_cli("notices", "send")
+
+    told = sorted(line.split()[2:4] for line in any_cli("notices", "list").splitlines())
+    assert told == [["sent", "cancelled"], ["sent", "moved"]]
+
+
+@pytest.mark.parametrize(
+    ("path", "whose"),
+    [
+        ("/api/absences", {"provider": "Dr. Kim"}),
+        ("/api/closures", {}),
+        ("/api/downtime", {"equipment": "Ultrasound"}),
+    ],
+)
+def test_nobody_is_reminded_of_a_visit_while_time_off_hits_it(office, clock, path, whose):
+    n = book(office, "15:00", provider="Dr. Kim", treatment="Scan")
+    recorded = office.staff.post(path, json={"start": str(office.monday), **whose})
+    clock.go_to(office.at("15:01", day=-1))
+    deliver(office)
+    assert fates(office, n) == [("booked", "sent"), ("reminder", "DISRUPTED")]
+
+    office.staff.delete(recorded.headers["Location"]).raise_for_status()
+    clock.go_to(office.at("13:01"))
+    deliver(office)
+    assert fates(office, n)[2:] == [("reminder", "sent")]
 
 
 def test_reminders_come_a_day_and_two_hours_before_and_only_for_the_time_that_stands(

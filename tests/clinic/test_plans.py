@@ -204,3 +204,18 @@ def test_another_tenants_plan_is_not_found(office):
     assert [each.status_code for each in answers] == [404] * 4
     assert office.outsider.get("/api/plans").json() == []
     assert office.staff.get(path).json()["state"] == "review"
+
+
+def test_a_plan_applied_on_the_command_line_is_listed_with_its_record(office, terminal):
+    fall_ill(office)
+    replan = "--clinic", "North", "replan", "--from", day(office), "--to", day(office)
+    terminal(*replan)
+    terminal(*replan, "--apply")
+
+    [listed] = office.staff.get("/api/plans").json()
+    assert (listed["state"], listed["moved"]) == ("applied", 1)
+    assert listed["requested_by"] == "command line"
+    [record] = office.staff.get(f"/api/plans/{listed['id']}").json()["records"]
+    assert record["outcome"] == "APPLIED"
+    assert "Record of round 1" in office.staff.get(f"/plans/{listed['id']}").text
+    assert office.staff.post(f"/api/plans/{listed['id']}/cancel").status_code == 409

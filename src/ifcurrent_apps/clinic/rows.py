@@ -4,7 +4,24 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import islice
 from typing import Any, TypeVar
 
-from sqlalchemy import ColumnElement, Connection, Row, Select, Table, delete, insert, select
+import msgspec
+from sqlalchemy import (
+    ARRAY,
+    JSON,
+    ColumnElement,
+    Connection,
+    Row,
+    Select,
+    Table,
+    any_,
+    cast,
+    column,
+    delete,
+    func,
+    insert,
+    literal,
+    select,
+)
 
 from ifcurrent_apps.clinic.names import as_id
 from ifcurrent_apps.clinic.schedule.spans import Span
@@ -19,8 +36,17 @@ def add(tx: Connection, table: Table, **values: object) -> int:
 
 
 def add_all(tx: Connection, table: Table, rows: Sequence[Mapping[str, object]]) -> None:
-    if rows:  # with none, SQLAlchemy would insert one row of defaults
+    """Add rows that all give the same columns."""
+    if not rows:  # with none, SQLAlchemy would insert one row of defaults
+        return
+    if tx.dialect.name != "postgresql" or len(rows) == 1:
         tx.execute(insert(table), rows)
+        return
+    # As one statement with one parameter, so that the scopes' triggers fire once, not for each row.
+    columns = [column(name, table.c[name].type) for name in rows[0]]
+    records = func.json_to_recordset(cast(literal(msgspec.json.encode(rows).decode()), JSON))
+    source = records.table_valued(*columns).render_derived(with_types=True)
+    tx.execute(insert(table).from_select(list(rows[0]), select(source), include_defaults=False))
 
 
 def add_once(tx: Connection, table: Table, span: Span, reason: str, **owner: int) -> int:
@@ -51,8 +77,15 @@ def batches(items: Iterable[T]) -> Iterator[list[T]]:
         yield batch
 
 
+def among(tx: Connection, column: ColumnElement[T], values: list[T]) -> ColumnElement[bool]:
+    """IN. psycopg takes longer over thousands of placeholders than the server over the query."""
+    if tx.dialect.name == "postgresql":
+        return column == any_(literal(values, ARRAY(column.type)))
+    return column.in_(values)
+
+
 def where_in(
     tx: Connection, query: Select[Any], column: ColumnElement[T], values: Iterable[T]
 ) -> Iterator[Row[Any]]:
     for batch in batches(values):
-        yield from tx.execute(query.where(column.in_(batch)))
+        yield from tx.execute(query.where(among(tx, column, batch)))

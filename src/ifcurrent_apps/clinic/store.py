@@ -16,6 +16,9 @@ if TYPE_CHECKING:
     from ifcurrent.console import Check
     from ifcurrent_apps.clinic.notices.post import Post
 
+PATIENCE = 60
+"""Seconds that a change waits for its clinic: longer than the largest import holds it."""
+
 
 @dataclass(frozen=True)
 class Service:
@@ -31,7 +34,8 @@ class Service:
 def open_store(engine: Engine, **options: Any) -> ifcurrent.Store:
     """Creates or upgrades the tables first, the library's among them."""
     schema.migrate(engine, "ifcurrent_apps.clinic")
-    store = ifcurrent.Store(engine, scopes=[clinic_scope, patient_scope, policy_scope], **options)
+    scopes = [clinic_scope, patient_scope, policy_scope]
+    store = ifcurrent.Store(engine, scopes=scopes, patience=PATIENCE, **options)
     store.migrate()
     return store
 

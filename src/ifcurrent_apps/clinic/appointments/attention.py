@@ -1,14 +1,15 @@
 """The appointments that wait for somebody at the desk."""
 
 from dataclasses import dataclass
-from datetime import timedelta
+from datetime import UTC, datetime, timedelta
+from itertools import chain
 from typing import Literal
 
 from sqlalchemy import Connection, or_
 
 from ifcurrent_apps.clinic.appointments.listing import Listed, select_appointments
 from ifcurrent_apps.clinic.appointments.states import OCCUPYING, Status
-from ifcurrent_apps.clinic.appointments.tables import appointments, overlapping
+from ifcurrent_apps.clinic.appointments.tables import UNPLACED, appointments, overlapping
 from ifcurrent_apps.clinic.desk import Desk
 from ifcurrent_apps.clinic.planning.triage import disruption
 from ifcurrent_apps.clinic.schedule import Rules, Span, load
@@ -30,13 +31,15 @@ class Waiting:
 def needing_attention(tx: Connection, desk: Desk) -> list[Waiting]:
     a, soon = appointments.c, Span(desk.now, desk.now + AHEAD)
     rules = Rules(load(tx, desk.clinic.id, soon, patient_ids=[]))
-    marked = or_(a.flag.is_not(None), a.status == Status.REQUESTED) & (a.ends_at > desk.now)
-    candidates = select_appointments(
-        tx,
+    here, ahead = (
         a.clinic_id == desk.clinic.id,
-        or_(a.status == Status.NEEDS_RESCHEDULING, marked, overlapping(soon.start, soon.end)),
+        overlapping(desk.now, datetime.max.replace(tzinfo=UTC)),
     )
-    return [found for each in candidates if (found := waiting(rules, each))]
+    marked = or_(a.flag.is_not(None), a.status.in_([Status.REQUESTED, Status.NEEDS_RESCHEDULING]))
+    # Two queries, since one with OR could use neither index, and would read all history.
+    overdue = select_appointments(tx, here & UNPLACED, a.ends_at <= desk.now)
+    upcoming = select_appointments(tx, here, ahead, or_(marked, a.starts_at < soon.end))
+    return [found for each in chain(overdue, upcoming) if (found := waiting(rules, each))]
 
 
 def waiting(rules: Rules, it: Listed) -> Waiting | None:

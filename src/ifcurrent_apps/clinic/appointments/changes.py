@@ -11,7 +11,7 @@ from uuid import uuid4
 
 from sqlalchemy import Connection, case, insert, literal, select, update
 
-from ifcurrent_apps.clinic import names
+from ifcurrent_apps.clinic import names, rows
 from ifcurrent_apps.clinic.appointments.states import NEXT, Status
 from ifcurrent_apps.clinic.appointments.tables import (
     LONGEST_APPOINTMENT,
@@ -76,8 +76,12 @@ def create_all(
     for columns in batch:
         check_length(Span(columns["starts_at"], columns["ends_at"]))
         _check_override(columns, reason)
-    new = [{"external_id": str(uuid4()), **each, "clinic_id": clinic_id} for each in batch]
-    tx.execute(insert(appointments), new)
+    keys = [each.get("external_id") or str(uuid4()) for each in batch]
+    new = [
+        {**each, "clinic_id": clinic_id, "external_id": key}
+        for each, key in zip(batch, keys, strict=True)
+    ]
+    rows.add_all(tx, appointments, new)
     # The database derives the events, which spares a large import a second statement a row.
     a, e = appointments.c, appointment_events.c
     override = literal({"overbooked": [False, True]}, e.changes.type)
@@ -85,7 +89,7 @@ def create_all(
         *(a.id, a.version, literal(at, e.at.type), literal(by)),
         case((a.overbooked, override), else_=literal({}, e.changes.type)),
         literal(names.clean(reason)),
-    ).where(a.clinic_id == clinic_id, a.external_id.in_([each["external_id"] for each in new]))
+    ).where(a.clinic_id == clinic_id, rows.among(tx, a.external_id, keys))
     statement = insert(appointment_events).from_select(e.keys(), events)
     return list(tx.scalars(statement.returning(e.appointment_id)))
 

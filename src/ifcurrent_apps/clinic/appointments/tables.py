@@ -15,6 +15,7 @@ from sqlalchemy import (
     UniqueConstraint,
     and_,
     false,
+    text,
 )
 
 from ifcurrent_apps.clinic.appointments.states import Status
@@ -27,6 +28,9 @@ from ifcurrent_apps.site.database import UtcDateTime
 LONGEST_APPOINTMENT = timedelta(days=7)
 
 _status = Enum(Status, native_enum=False, length=32, values_callable=lambda e: [s.value for s in e])
+
+# Spelt out, since a database uses a partial index only for the very condition that defines it.
+UNPLACED = text("status = 'needs_rescheduling'")
 
 appointments = Table(
     "appointments",
@@ -49,6 +53,14 @@ appointments = Table(
     UniqueConstraint("clinic_id", "external_id"),
     Index("ix_appointments_range", "clinic_id", "starts_at"),
     Index("ix_appointments_patient", "patient_id", "starts_at"),
+    Index(
+        "ix_appointments_unplaced",
+        "clinic_id",
+        "status",
+        "starts_at",
+        sqlite_where=UNPLACED,
+        postgresql_where=UNPLACED,
+    ),
 )
 
 # One row for each version of an appointment.

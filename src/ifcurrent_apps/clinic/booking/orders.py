@@ -27,7 +27,7 @@ from ifcurrent_apps.clinic.treatments.setup import LONGEST_MINUTES, find_treatme
 from ifcurrent_apps.site import web
 from ifcurrent_apps.site.errors import Invalid, NotFound, StaleVersion
 
-QUEUE_SECONDS = 30
+QUEUE_SECONDS = 60
 
 #: No patient's id. Bookings that add a patient share its scope, so two clinics add a name once.
 NEWCOMERS = 0

@@ -29,10 +29,7 @@ def import_file(
     """All of it or nothing, and no duplicates if repeated. `dry_run` is the preview."""
 
     def write(tx: Connection) -> Response:
-        if given.dry_run:
-            report = upload.preview(tx, now=desk.now)
-        else:
-            report = upload.apply(tx, by=me.name, now=desk.now)
+        report = upload.store(tx, by=me.name, now=desk.now, dry_run=given.dry_run).finished()
         report.notes = list(map(reworded, report.notes))
         body = summary.as_json(report, desk.clinic.zone, dry_run=given.dry_run)
         return Response(body, media_type="application/json")

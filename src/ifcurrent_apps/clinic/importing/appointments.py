@@ -8,23 +8,27 @@ A changed row updates it, unless it was changed here too: then the desk's work s
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from hashlib import blake2b
 from typing import Any
 
+import msgspec
 from sqlalchemy import Row as Stored
 from sqlalchemy import select
 
 from ifcurrent_apps.clinic import names, rows
 from ifcurrent_apps.clinic.appointments import changes
 from ifcurrent_apps.clinic.appointments.states import Status
-from ifcurrent_apps.clinic.appointments.tables import appointments
+from ifcurrent_apps.clinic.appointments.tables import appointments, overlapping
 from ifcurrent_apps.clinic.importing.cells import parse_word
 from ifcurrent_apps.clinic.importing.people import Providers, full_name, meet_patients
 from ifcurrent_apps.clinic.importing.report import Action, Item
 from ifcurrent_apps.clinic.importing.run import Run
 from ifcurrent_apps.clinic.importing.table import Row
 from ifcurrent_apps.clinic.importing.times import Times
-from ifcurrent_apps.clinic.schedule import Rule, Rules, Span, load
+from ifcurrent_apps.clinic.notices import model as notices
+from ifcurrent_apps.clinic.notices.outbox import announce, kind_of
+from ifcurrent_apps.clinic.schedule import Appointment, Rules, Span, load_packed
 from ifcurrent_apps.clinic.treatments.setup import list_treatments
 from ifcurrent_apps.site.errors import Invalid
 
@@ -59,6 +63,7 @@ class _Entry:
     digest: str
     item: Item
     stored: Stored[Any] | None = None
+    news: notices.Kind | None = None  # what its patient is to hear of an update
 
 
 def read(found: Sequence[Row], times: Times, window: Span) -> list[Visit]:
@@ -98,12 +103,14 @@ def merge(run: Run, visits: Sequence[Visit], providers: Providers) -> None:
     claimed = {row.id for row in by_key.values()}
     fresh = [e for e in entries if not e.stored or e.stored.import_digest != e.digest]
     _write(run, fresh, providers, claimed)
+    _tell_patients(run, fresh)
 
     run.report.items += [e.item for e in entries if _is_news(e) or not e.visit.only_if_known]
     run.report.providers, run.report.new_providers = providers.count, providers.created
     _report_broken_rules(run, entries)
 
 
+@lru_cache(maxsize=256)
 def _status(text: str) -> Status:
     if names.fold(text) in ("available", "free", "blocked"):
         raise Invalid(f"{text!r} is the status of a slot. For a grid of slots, use import slots.")
@@ -205,7 +212,22 @@ def _update(run: Run, entry: _Entry, stored: Stored[Any], columns: changes.Colum
         import_version=stored.version + 1,
         **differing,
     )
+    before, after = _for_notices(stored._asdict()), _for_notices(stored._asdict() | differing)
+    if after.patient_id and after.end > notices.now():
+        entry.news = kind_of(before, after)
     return Action.UPDATED
+
+
+def _for_notices(row: dict[str, Any]) -> Appointment:
+    columns = "id", "provider_id", "patient_id", "starts_at", "ends_at", "status"
+    return Appointment(*(row[name] for name in columns))
+
+
+def _tell_patients(run: Run, entries: Sequence[_Entry]) -> None:
+    """Of a visit that a file adds, they know already. Of a change to one, they may not."""
+    if news := {e.stored.id: e.news for e in entries if e.stored and e.news}:
+        announce(run.tx, run.clinic.id, news)
+        run.report.notes.append(f"Changes that patients get a notice of: {len(news):,}.")
 
 
 _Twins = dict[tuple[object, ...], list[Stored[Any]]]
@@ -240,16 +262,17 @@ def _report_broken_rules(run: Run, entries: Sequence[_Entry]) -> None:
     if not entries:
         return
     span = Span(min(e.visit.span.start for e in entries), max(e.visit.span.end for e in entries))
-    broken: defaultdict[int, list[Rule]] = defaultdict(list)
-    for violation in Rules(load(run.tx, run.clinic.id, span)).violations():
-        broken[violation.appointment_id].append(violation.rule)
-    query = select(appointments.c.id, appointments.c.external_id)
-    keys = {
-        row.external_id: row.id for row in rows.where_in(run.tx, query, appointments.c.id, broken)
-    }
-    for entry in entries:
-        appointment_id = entry.stored.id if entry.stored else keys.get(entry.key, 0)
-        entry.item.broken_rules = tuple(broken.get(appointment_id, ()))
+    a, schedule = appointments.c, load_packed(run.tx, run.clinic.id, span)
+    query = select(a.external_id, a.id).filter_by(clinic_id=run.clinic.id)
+    ids = dict(run.tx.execute(query.where(overlapping(span.start, span.end))).all())
+
+    def check() -> None:
+        items = {e.stored.id if e.stored else ids[e.key]: e.item for e in entries}
+        for violation in Rules(schedule.unpack()).violations():
+            if item := items.get(violation.appointment_id):
+                item.broken_rules += (violation.rule,)
+
+    run.later.append(check)
 
 
 def _stored(run: Run, column: Any, values: Iterable[object]) -> Iterator[Stored[Any]]:
@@ -258,4 +281,4 @@ def _stored(run: Run, column: Any, values: Iterable[object]) -> Iterator[Stored[
 
 
 def _hash(*parts: object) -> str:
-    return blake2b("\0".join(map(str, parts)).encode(), digest_size=10).hexdigest()
+    return blake2b(msgspec.json.encode(parts), digest_size=10).hexdigest()

@@ -76,6 +76,7 @@ def parse_stamp(text: str, day_first: bool) -> Stamp:
     return Stamp(None, clock)
 
 
+@lru_cache(maxsize=256)
 def parse_length(text: str) -> timedelta:
     if match := _LENGTH.fullmatch(_without_exponent(text)):
         hours, minutes = match[1] or match[3] or "0", match[2] or match[4] or "0"

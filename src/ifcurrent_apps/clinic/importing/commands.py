@@ -1,4 +1,5 @@
 from datetime import date
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
@@ -54,12 +55,9 @@ def import_(
     )
     desk = Desk.of(ctx)
     upload = read_upload(desk.clinic, kind, typer.format_filename(file.name), _bytes(file), options)
-    if dry_run:
-        report = desk.transact_in_bulk(lambda tx: upload.preview(tx, now=desk.now))
-    else:
-        report = desk.transact_in_bulk(lambda tx: upload.apply(tx, by=ACTOR, now=desk.now))
+    run = desk.transact_in_bulk(partial(upload.store, by=ACTOR, now=desk.now, dry_run=dry_run))
     tell = summary.as_json if as_json else summary.as_text
-    typer.echo(tell(report, desk.clinic.zone, dry_run=dry_run))
+    typer.echo(tell(run.finished(), desk.clinic.zone, dry_run=dry_run))
 
 
 def _bytes(file: Path) -> bytes:

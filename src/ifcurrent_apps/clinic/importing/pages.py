@@ -1,4 +1,5 @@
 from collections.abc import Sequence
+from functools import partial
 from typing import Annotated, Any
 
 from fastapi import APIRouter, Form, Query, Request, Response, UploadFile
@@ -58,7 +59,7 @@ def confirm(
 
     def write(tx: Connection) -> Response:
         waiting.forget(tx, desk.clinic.id, upload_id)
-        report = read.apply(tx, by=me.name, now=desk.now)
+        report = read.store(tx, by=me.name, now=desk.now).report
         then = f"/misfits?clinic={desk.clinic.id}" if report.appointments_hit else "/import"
         return web.redirect(request, then, " ".join(["Imported.", *summary.totals(report)]))
 
@@ -83,7 +84,8 @@ def _opened(desks: Desks, upload_id: int) -> tuple[Desk, waiting.File]:
 
 def _preview(desk: Desk, file: waiting.File, chosen: Choices) -> dict[str, Any]:
     read = read_upload(desk.clinic, file.kind, file.name, file.data, chosen.options())
-    report = desk.transact_in_bulk(lambda tx: read.preview(tx, now=desk.now))
+    dry_run = partial(read.store, by="preview", now=desk.now, dry_run=True)
+    report = desk.transact_in_bulk(dry_run).finished()
     return {
         "report": report,
         "columns": read.columns,

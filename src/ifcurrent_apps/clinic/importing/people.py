@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
-from sqlalchemy import Connection, insert, select, update
+from sqlalchemy import Connection, select, update
 
 from ifcurrent_apps.clinic import interchange, names, rows
 from ifcurrent_apps.clinic.clinics.setup import Clinic
@@ -200,8 +200,7 @@ def meet_patients(
             statement = update(patients).filter_by(id=person.id)
             tx.execute(statement.values(external_id=person.external_id, **values))
     for batch in rows.batches(new.values()):
-        tx.execute(insert(patients), [_patient(tenant_id, person) for person in batch])
-    # Reading the ids back is quicker, with psycopg, than a long INSERT with RETURNING.
+        rows.add_all(tx, patients, [_patient(tenant_id, person) for person in batch])
     folded = {names.fold(name) for name, _ in new}
     for stored in rows.where_in(tx, query, patients.c.folded_name, folded):
         if added := new.get((stored.name, stored.external_id)):

@@ -1,4 +1,5 @@
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, field
 from datetime import datetime
 
 from sqlalchemy import Connection
@@ -10,7 +11,7 @@ from ifcurrent_apps.clinic.importing.report import Report
 
 @dataclass(frozen=True)
 class Run:
-    """One import under way: where it writes, on whose behalf, and its report so far."""
+    """One import: where it writes, on whose behalf, and its report."""
 
     tx: Connection
     clinic: Clinic
@@ -18,3 +19,10 @@ class Run:
     by: str
     now: datetime
     report: Report
+    #: Slow work on the report that needs no database, and so need not keep bookings waiting.
+    later: list[Callable[[], None]] = field(default_factory=list)
+
+    def finished(self) -> Report:
+        while self.later:
+            self.later.pop()()
+        return self.report

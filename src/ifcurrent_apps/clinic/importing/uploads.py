@@ -1,7 +1,7 @@
 """An import in two steps: read the file with no transaction open, then store it in one."""
 
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from datetime import datetime
 from functools import partial
@@ -21,7 +21,7 @@ from ifcurrent_apps.site.errors import Invalid
 
 @dataclass(frozen=True)
 class Upload:
-    """A file that was read without fault. Call its methods in `Desk.transact_in_bulk`."""
+    """A file that was read without fault. Call `store` in `Desk.transact_in_bulk`."""
 
     clinic: Clinic
     kind: Kind
@@ -34,20 +34,15 @@ class Upload:
     def columns(self) -> Sequence[str]:
         return self._table.columns
 
-    def apply(self, tx: Connection, *, by: str, now: datetime) -> Report:
-        """Store it. After an error the caller rolls back, as `store.transact` does."""
+    def store(self, tx: Connection, *, by: str, now: datetime, dry_run: bool = False) -> Run:
+        """A dry run really runs and is undone, so its report cannot differ from the import's."""
         report = Report(self.kind, dict(self._table.headings), list(self._table.notes))
-        with _blaming(self.name):
-            self._store(Run(tx, self.clinic, self.options, by, now, report))
-        return report
-
-    def preview(self, tx: Connection, *, now: datetime) -> Report:
-        """What `apply` would report. It really runs and is undone, so the two cannot differ."""
-        savepoint = tx.begin_nested()
-        try:
-            return self.apply(tx, by="preview", now=now)
-        finally:
-            savepoint.rollback()
+        run = Run(tx, self.clinic, self.options, by, now, report)
+        with _blaming(self.name), ExitStack() as stack:
+            if dry_run:
+                stack.callback(tx.begin_nested().rollback)
+            self._store(run)
+        return run
 
 
 def read_upload(

@@ -142,6 +142,14 @@ def upgrade() -> None:
         sa.UniqueConstraint("clinic_id", "external_id"),
         sa.Index("ix_appointments_patient", "patient_id", "starts_at"),
         sa.Index("ix_appointments_range", "clinic_id", "starts_at"),
+        sa.Index(
+            "ix_appointments_unplaced",
+            "clinic_id",
+            "status",
+            "starts_at",
+            sqlite_where=sa.text("status = 'needs_rescheduling'"),
+            postgresql_where=sa.text("status = 'needs_rescheduling'"),
+        ),
     )
     op.create_table(
         "downtime",

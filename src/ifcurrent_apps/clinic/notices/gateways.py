@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
 
 import apprise
@@ -27,10 +28,7 @@ _STAND_IN = {Channel.EMAIL: "patient@example.org", Channel.SMS: "+12025550100"}
 
 def name_of(channel: Channel, url: str) -> str:
     """The name of the service, if the URL suits the channel. No refusal repeats any of it."""
-    try:
-        service = _service(url, _STAND_IN[channel])
-    except Exception:  # each of Apprise's plugins has its own way to object, quoting the URL
-        service = None
+    service = _service(url, _STAND_IN[channel])
     if service is None or not _suits(channel, service):
         raise Invalid(f"That is not the Apprise URL of {_WANTED[channel]}.", field="url")
     return "SMTP" if channel is Channel.EMAIL else str(service.service_name)
@@ -41,6 +39,8 @@ def prepare(
 ) -> Callable[[], None]:
     """Return what sends it. Loading Apprise's plugins is slow, and no fault of the provider's."""
     service = _service(url, _target(channel, address), cto=seconds, rto=seconds)
+    if service is None:  # it was checked when saved, but by another release of Apprise
+        raise ifcurrent.Retry("CHANNEL_UNUSABLE")
     content: dict[str, Any] = {"body": letter.body}
     if channel is Channel.EMAIL:
         file = AttachMemory(invitation.invitation(letter), invitation.NAME, "text/calendar")  # type: ignore[no-untyped-call]
@@ -55,7 +55,9 @@ def prepare(
 
 def _service(url: str, target: str, **timeouts: float) -> Any:
     options = {"targets": [target], "format": "text", **timeouts}
-    return apprise.Apprise.instantiate(url_to_dict(url) | options, _ASSET)  # type: ignore[no-untyped-call]
+    with suppress(Exception):  # each of Apprise's plugins has its way to object, quoting the URL
+        return apprise.Apprise.instantiate(url_to_dict(url) | options, _ASSET)  # type: ignore[no-untyped-call]
+    return None
 
 
 def _suits(channel: Channel, service: Any) -> bool:

@@ -21,6 +21,8 @@ _REASONS = {
     "BAD_ADDRESS": "The patient's address cannot be used",
     "BREAKER_OPEN": "Held until the channel works again",
     "CHANNEL_REMOVED": "The channel is no longer in use",
+    "CHANNEL_UNUSABLE": "The channel's URL must be set again",
+    "DISRUPTED": "An absence, a closure or a breakdown hits the visit",
     "KEY_RING_MISSING": "There is no key to sign it with",
     "LOOKUP_FAILED": "The address could not be looked up",
     "MAILBOX_UNWRITABLE": "The mailbox folder cannot be written to",

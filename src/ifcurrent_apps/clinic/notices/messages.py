@@ -24,8 +24,10 @@ from ifcurrent_apps.clinic.notices.model import (
 )
 from ifcurrent_apps.clinic.notices.tables import notices
 from ifcurrent_apps.clinic.patients.tables import patients
+from ifcurrent_apps.clinic.planning.triage import disruption
 from ifcurrent_apps.clinic.policies.heads import effective_policy
 from ifcurrent_apps.clinic.providers.tables import providers
+from ifcurrent_apps.clinic.schedule import Rules, Span, load
 from ifcurrent_apps.clinic.scopes import clinic_scope
 from ifcurrent_apps.clinic.treatments.tables import treatments
 
@@ -87,7 +89,7 @@ class Notice(ifcurrent.Message[tuple[Letter, str]]):
         if (notice := tx.execute(_NOTICE, {"id": self.notice_id}).first()) is None:
             raise ifcurrent.Skip("NO_ADDRESS")  # an import has taken its patient away
         appointment = Visit(*tx.execute(_VISIT, {"id": self.appointment_id}).one())
-        if reason := _outdated(notice, appointment) or _unwanted(tx, notice):
+        if reason := _outdated(notice, appointment) or _unwanted(tx, notice, appointment):
             raise ifcurrent.Skip(reason)
         if (url := channels_in_use(tx, self.clinic_id).get(self.channel)) is None:
             raise ifcurrent.Skip("CHANNEL_REMOVED")
@@ -137,10 +139,12 @@ def _outdated(notice: Row[Any], appointment: Visit) -> str | None:
     return None
 
 
-def _unwanted(tx: Connection, notice: Row[Any]) -> str | None:
+def _unwanted(tx: Connection, notice: Row[Any], it: Visit) -> str | None:
     if notice.opted_out:
         return "OPTED_OUT"
-    lead = notice.starts_at - notice.due_at
-    if notice.kind == Kind.REMINDER and lead not in reminder_leads(tx, notice.clinic_id):
+    if notice.kind != Kind.REMINDER:
+        return None  # news of a booking or a move is owed even if that time is now in doubt
+    if notice.starts_at - notice.due_at not in reminder_leads(tx, notice.clinic_id):
         return "POLICY_CHANGED"
-    return None
+    rules = Rules(load(tx, notice.clinic_id, Span(it.starts_at, it.ends_at), patient_ids=[]))
+    return "DISRUPTED" if disruption(rules, rules.schedule.appointments[it.id]) else None

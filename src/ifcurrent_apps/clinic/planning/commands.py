@@ -20,13 +20,14 @@ def replan(
     as_json: Annotated[bool, typer.Option("--json", help="Print the plan as JSON.")] = False,
 ) -> None:
     """Find new times, within these days, for what an absence, closure or breakdown hits."""
+    from ifcurrent_apps.clinic.planning.runs import run_here
     from ifcurrent_apps.clinic.planning.task import Replan
 
     desk = Desk.of(ctx)
     now = desk.now if Settings.of(ctx).now else None
     task = Replan(desk.clinic.id, first, last, seconds, by=ACTOR, now=now)
     if apply:
-        decision = desk.store.run(task)
+        decision = run_here(desk, task)
         if decision.outcome is not ifcurrent.Outcome.APPLIED:
             raise Conflict(
                 decision.code or decision.outcome,

@@ -27,7 +27,7 @@ class State(StrEnum):
     REFUSED = "refused"
     CANCELLED = "cancelled"
     FAILED = "failed"
-    NOT_APPLIED = "not_applied"  # so long ago that the ledger no longer knows why
+    NOT_APPLIED = "not_applied"  # and no job says why: it had none, or is forgotten
 
 
 _ENDS = {
@@ -52,7 +52,7 @@ class Run:
     @property
     def version(self) -> int:
         """Names what a reviewer saw, so that nobody applies a later plan unseen."""
-        return len(self.job_ids)
+        return len(self.job_ids) or 1
 
     @property
     def state(self) -> State:
@@ -73,19 +73,17 @@ class Run:
 
 
 def start(tx: Connection, desk: Desk, task: Replan, *, review: bool) -> int:
-    plan_id = rows.add(
-        tx,
-        plans,
-        clinic_id=task.clinic_id,
-        first_day=task.first,
-        last_day=task.last,
-        review=review,
-        requested_by=task.by,
-        requested_at=desk.now,
-    )
+    plan_id = _add(tx, desk, task, review=review)
     job_id = ifcurrent.enqueue(tx, replace(task, plan_id=plan_id), approvals=int(review))
     tx.execute(update(plans).filter_by(id=plan_id).values(job_id=job_id))
     return plan_id
+
+
+def run_here(desk: Desk, task: Replan) -> ifcurrent.Decision:
+    """Plan and apply in this process. With no job, a key ties its decisions to its row."""
+    with desk.engine.begin() as tx:
+        plan_id = _add(tx, desk, task, review=False)
+    return desk.store.run(replace(task, plan_id=plan_id), key=_key(plan_id))
 
 
 def find(desk: Desk, plan_id: int) -> Run:
@@ -106,6 +104,8 @@ def latest(desk: Desk, limit: int, before: int | None = None) -> list[Run]:
 
 def decisions(desk: Desk, run: Run) -> Iterator[ifcurrent.Decision]:
     """The verdict on each round, newest first."""
+    if not run.job_ids:
+        yield from desk.store.decisions(key=_key(run.id))
     for job_id in reversed(run.job_ids):
         yield from desk.store.decisions(job_id=job_id)
 
@@ -139,6 +139,23 @@ def plan_again(desk: Desk, run: Run, by: str) -> None:
         raise Conflict("PLAN_STATE", "This plan cannot be tried again. Start a new one.") from None
 
 
+def _add(tx: Connection, desk: Desk, task: Replan, *, review: bool) -> int:
+    return rows.add(
+        tx,
+        plans,
+        clinic_id=task.clinic_id,
+        first_day=task.first,
+        last_day=task.last,
+        review=review,
+        requested_by=task.by,
+        requested_at=desk.now,
+    )
+
+
+def _key(plan_id: int) -> str:
+    return f"plan {plan_id}"
+
+
 def _job_in(run: Run, verb: str, *states: State) -> int:
     if run.state not in states:
         state = {State.PLANNING: "still being made"}.get(run.state, run.state.replace("_", " "))
@@ -153,8 +170,8 @@ def _row(desk: Desk, plan_id: int) -> Row[Any]:
 
 
 def _with_jobs(desk: Desk, row: Row[Any]) -> Run:
-    job_ids = [row.job_id]
-    while (job := _job(desk, job_ids[-1])) and job.recomputed_as:
+    job_ids, job = [row.job_id] if row.job_id else [], None
+    while job_ids and (job := _job(desk, job_ids[-1])) and job.recomputed_as:
         job_ids.append(job.recomputed_as)
     asked = row.first_day, row.last_day, row.review, row.requested_by, row.requested_at
     return Run(row.id, *asked, job_ids, job, row.applied)

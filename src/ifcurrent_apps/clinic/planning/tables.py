@@ -9,7 +9,7 @@ plans = Table(
     metadata,
     Column("id", Integer, primary_key=True),
     clinic_id(),
-    Column("job_id", BigInteger),  # the first; each that was refused names its successor
+    Column("job_id", BigInteger),  # the first, if any; each that was refused names its successor
     Column("first_day", Date, nullable=False),
     Column("last_day", Date, nullable=False),
     Column("review", Boolean, nullable=False),
