@@ -4,7 +4,7 @@ import os
 import subprocess
 
 from ifcurrent_apps.rules.drift import RuleText, find_drift, update_history, verify
-from ifcurrent_apps.rules.repository import Repository
+from ifcurrent_apps.rules.git.repository import Repository
 
 ENVIRONMENT = {
     "GIT_CONFIG_GLOBAL": os.devnull,

@@ -177,7 +177,7 @@ def test_a_team_can_work_from_the_command_line(project, run, model_server, tmp_p
     assert run("sync", ".", "--branch", "rules").out == "There is nothing to add to rules.\n"
 
     assert run("mode", "auto").out == "auto\n"
-    run("--as", "member", "report", ".", 2, "It is in app.py.", "--see", "src/app.py:1")
+    run("--as", "member", "report", ".", 2, "It is in app.py.", "--evidence", "src/app.py:1")
     run("accept", 1)
     text.write_text(DATABASE.replace("db.py", "app.py"))
     assert "pending" in run("--as", "member", "propose", 2, text, "--resolves", 1).out
@@ -193,7 +193,8 @@ def test_a_team_can_work_from_the_command_line(project, run, model_server, tmp_p
     run("rule", "delete", 3)
     assert len(run("rule", "list", "--json").json) == 2
     assert "secrets" in run("--workspace", "Other", "rule", "list").out
-    run("forget", ".")
+    assert run("repository", "list").out == f"shop: {project.root}\n"
+    run("repository", "remove", ".")
     assert run("rule", "list").out == ""
 
 
@@ -221,7 +222,7 @@ def test_bad_input_gets_one_line_that_names_the_cause(project, run, tmp_path):
         (["--as", "nobody", "audit"], "nobody called"),
         (["--workspace", "nowhere", "audit"], "no workspace"),
         (["scan", ".", "--sarif", tmp_path / "plain"], "cannot be written"),
-        (["report", ".", 1, "Wrong.", "--see", "a.py"], "path and its lines"),
+        (["report", ".", 1, "Wrong.", "--evidence", "a.py"], "path and its lines"),
     ]:
         (line,) = run(*arguments, status=2).err.splitlines()
         assert cause in line

@@ -13,7 +13,7 @@ from ifcurrent_apps.rules.drift import (
     update_history,
     verify,
 )
-from ifcurrent_apps.rules.repository import Repository
+from ifcurrent_apps.rules.git.repository import Repository
 from ifcurrent_apps.site.errors import Invalid
 from tests.rules.histories import Project, drifts
 

@@ -4,7 +4,7 @@ import os
 import pytest
 
 from ifcurrent_apps.rules.files import MAX_FILE_BYTES, MAX_RULES, block_files, read_rule_files
-from ifcurrent_apps.rules.repository import Repository
+from ifcurrent_apps.rules.git.repository import Repository
 from ifcurrent_apps.site.errors import Invalid
 from tests.rules.histories import Project
 
@@ -34,19 +34,19 @@ def keys(project, text, after=None):
 
 def test_all_four_formats_are_found_with_the_paths_they_govern(project):
     expected = {
-        ".claude/CLAUDE.md": ("claude", ()),
-        ".cursor/rules/deep/a.mdc": ("cursor", ()),
-        ".cursorrules": ("cursor", ()),
-        ".github/copilot-instructions.md": ("copilot", ()),
-        ".github/instructions/a.instructions.md": ("copilot", ()),
-        "AGENTS.md": ("agents", ()),
-        "api/CLAUDE.md": ("claude", ("api/**",)),
-        "web/.cursor/rules/b.mdc": ("cursor", ("web/**",)),
+        ".claude/CLAUDE.md": (),
+        ".cursor/rules/deep/a.mdc": (),
+        ".cursorrules": (),
+        ".github/copilot-instructions.md": (),
+        ".github/instructions/a.instructions.md": (),
+        "AGENTS.md": (),
+        "api/CLAUDE.md": ("api/**",),
+        "web/.cursor/rules/b.mdc": ("web/**",),
     }
     others = ["README.md", "NOT_AGENTS.md", "node_modules/x/AGENTS.md", "ignored/AGENTS.md"]
     project.write(dict.fromkeys([*expected, *others], "A rule.") | {".gitignore": "ignored/"})
 
-    assert {file.path: (file.format, file.globs) for file in read(project).files} == expected
+    assert {file.path: file.globs for file in read(project).files} == expected
 
 
 @pytest.mark.parametrize(

@@ -7,7 +7,7 @@ import pytest
 from ifcurrent.testing import advance, after_read
 from ifcurrent_apps.rules.findings.findings import get_finding, list_findings
 from ifcurrent_apps.rules.findings.triage import Citation, dismiss, file_finding
-from ifcurrent_apps.rules.repository import Repository
+from ifcurrent_apps.rules.git.repository import Repository
 from ifcurrent_apps.rules.scanning.periodic import rescan_periodically
 from ifcurrent_apps.rules.scanning.scan import ScanRepository
 from ifcurrent_apps.rules.workspaces.repositories import get_repository
@@ -130,7 +130,7 @@ def test_a_rule_revised_while_the_model_judges_is_judged_again(shop, model, upgr
 
 
 def test_the_periodic_rescan_finds_drift_and_warns_of_a_lost_clone(shop):
-    rescan_periodically(shop.service, timedelta(minutes=15))
+    rescan_periodically(shop.service, 15)
     shop.work()
     shop.project.commit({"src/db.py": None})
     shop.work()

@@ -16,7 +16,7 @@ from tests.rules.shop import DATABASE
 PAGES = {"new": "member", "edit": "member", "report": "member", "workspace": "admin"}
 WRITES = {
     "member": "draft findings report rules versions withdraw",
-    "maintainer": "accept approve delete delivery dismiss evidence reject rollback scan {rule_id}",
+    "maintainer": "accept approve delete dismiss evidence reject rollback scan sync {rule_id}",
     "admin": "approval move projects remove repositories workspaces {repository_id}",
 }
 # Enough for each request to get past validation, and so to the question of whose thing it is.

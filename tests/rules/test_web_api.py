@@ -25,20 +25,20 @@ def test_a_rename_goes_from_scan_to_a_pushed_branch_and_the_work_tree_is_left_al
     team.call("POST", f"/versions/{version_id}/approve", ticket=dossier["ticket"])
     wanted = AGENTS.replace(DATABASE, RENAMED)
     due = [{"path": "AGENTS.md", "before": AGENTS, "after": wanted}]
-    assert team.call("GET", f"{here}/delivery")["files"] == due
+    assert team.call("GET", f"{here}/sync")["files"] == due
 
-    receipt = team.call("POST", f"{here}/delivery", push=True)
+    receipt = team.call("POST", f"{here}/sync", push=True)
 
     assert origin.git("show", f"{receipt['branch']}:AGENTS.md") == wanted.strip()
     assert shop.text() == AGENTS
     assert shop.actions()[-2:] == ["repository.synced", "repository.pushed"]
     shop.project.git("merge", "--ff-only", receipt["branch"])
     assert team.call("POST", f"{here}/scan")["findings"] == []
-    assert team.call("POST", f"{here}/delivery", push=True)["tip"] is None
+    assert team.call("POST", f"{here}/sync", push=True)["tip"] is None
 
 
 def test_a_push_never_overwrites_a_branch_and_never_goes_outside_the_prefix(small_team, tmp_path):
-    shop, path = small_team.shop, f"/repositories/{small_team.shop.repository.id}/delivery"
+    shop, path = small_team.shop, f"/repositories/{small_team.shop.repository.id}/sync"
     origin = with_origin(shop, tmp_path)
     theirs = origin.commit({"README": "Theirs"})
     origin.git("branch", "rules/update")
@@ -166,7 +166,7 @@ def test_a_request_that_is_sent_twice_makes_nothing_twice(team):
         (f"/rules/{finding.rule_id}/versions", {"text": "Mine.", "base": finding.version_id}),
         ("/rules", {"key": "tidy", "text": "Be tidy.", "project_id": None}),
         ("/findings", {"rule_id": finding.rule_id, "message": "Old."}),
-        (f"/repositories/{shop.repository.id}/delivery", None),
+        (f"/repositories/{shop.repository.id}/sync", None),
         (f"/versions/{v1.version_id}/rollback", {"current": tests.id}),
         ("/projects", {"name": "Tills"}),
         ("/workspaces", {"name": "Other"}),

@@ -104,9 +104,9 @@ def test_a_draft_overtaken_by_an_approval_is_refused_and_a_fresh_one_is_delivere
     admin.get_by_role("heading", name="AGENTS.md#database v3").wait_for(timeout=PATIENCE * 1000)
     check_page(admin, "proposal")
     press(admin, "Approve")
-    follow(admin, "Delivery")
+    follow(admin, "Sync")
     admin.get_by_label("Branch").fill("rules/queries")
-    check_page(admin, "delivery")
+    check_page(admin, "sync")
     press(admin, "Commit to the branch")
     admin.get_by_text("open a pull request").wait_for()
 

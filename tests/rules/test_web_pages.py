@@ -100,19 +100,19 @@ def test_a_new_rule_is_proposed_locked_moved_and_deleted(team):
     assert "Be tidy." not in team.submit(here, "Delete the rule").text
 
 
-def test_a_hand_edit_is_shown_at_delivery_and_put_back_only_once_rejected(team):
+def test_a_hand_edit_is_shown_at_sync_and_overwritten_only_on_request(team):
     shop, here = team.shop, f"/repositories/{team.shop.repository.id}"
     shop.project.commit({"AGENTS.md": AGENTS.replace("every query", "some queries")})
     team.submit(here, "Scan now")
-    page = team.admin.get(f"{here}/delivery")
+    page = team.admin.get(f"{here}/sync")
     assert "edited by hand" in page.text
     assert "Commit to the branch" not in Forms(page.text).buttons
 
     team.submit(f"/versions/{shop.proposals()[0].id}", "Reject")
-    team.submit(f"{here}/delivery", "Commit to the branch", branch="rules/back")
+    team.submit(f"{here}/sync", "Commit to the branch", branch="rules/back")
     assert shop.project.git("branch", "--list", "rules/*") == ""
     team.submit(
-        f"{here}/delivery", "Commit to the branch", branch="rules/back", overwrite_rejected="true"
+        f"{here}/sync", "Commit to the branch", branch="rules/back", overwrite_rejected="true"
     )
 
     assert shop.project.git("show", "rules/back:AGENTS.md") == AGENTS.strip()

@@ -7,7 +7,7 @@
     approval             a person or the judge makes it current; rollback
     delivery.syncing     approved text goes back into the files
 
-`files`, `drift` and `repository` know git and Markdown, and no database. `rulebook`, `workspaces`
+`git`, `files` and `drift` know git and Markdown, and no database. `rulebook`, `workspaces`
 and `audit` hold the rest of the model, and `web` puts the features' pages and API together.
 
 Commands and pages only translate. A function that writes takes `(service, actor, ...)`, checks

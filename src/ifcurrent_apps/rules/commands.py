@@ -14,7 +14,7 @@ from ifcurrent_apps.rules.rulebook.commands import proposals, rule, show
 from ifcurrent_apps.rules.scanning.commands import scan, work
 from ifcurrent_apps.rules.terminal import Settings
 from ifcurrent_apps.rules.web.commands import serve
-from ifcurrent_apps.rules.workspaces.commands import forget, user, workspace
+from ifcurrent_apps.rules.workspaces.commands import repository, user, workspace
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, rich_markup_mode=None)
 
@@ -39,9 +39,10 @@ def settings(
 app.command("import")(import_)
 for command in (
     *(scan, accept, dismiss, draft, show, approve, reject, rollback, sync, serve, demo),
-    *(report, propose, proposals, withdraw, mode, work, audit, forget),
+    *(report, propose, proposals, withdraw, mode, work, audit),
 ):
     app.command()(command)
+app.add_typer(repository, name="repository")
 app.add_typer(rule, name="rule")
 app.add_typer(user, name="user")
 app.add_typer(workspace, name="workspace")

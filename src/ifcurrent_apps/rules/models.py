@@ -3,12 +3,13 @@
 import asyncio
 import json
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import TypeVar
 
 import ifcurrent
-from ifcurrent_apps.site.errors import Refusal
+from ifcurrent_apps.site.errors import Invalid, Refusal
 
 Answer = TypeVar("Answer")
 
@@ -148,3 +149,12 @@ def as_data(data: Mapping[str, object]) -> str:
     """Wrap other people's text so that nothing inside it can close the wrapper."""
     body = json.dumps(data, ensure_ascii=False, indent=1).replace("</", "<\\/")
     return f"<data>\n{body}\n</data>"
+
+
+@contextmanager
+def checking_output() -> Iterator[None]:
+    """What would be a person's bad input is, from a model, the model's fault."""
+    try:
+        yield
+    except Invalid as unfit:
+        raise fault("MODEL_OUTPUT_INVALID", str(unfit)) from None

@@ -9,9 +9,9 @@ from typing import Annotated, Self
 import msgspec
 import typer
 
+from ifcurrent_apps.rules.git.repository import Repository
 from ifcurrent_apps.rules.models import Models
 from ifcurrent_apps.rules.opening import open_service
-from ifcurrent_apps.rules.repository import Repository
 from ifcurrent_apps.rules.service import Service
 from ifcurrent_apps.rules.workspaces.repositories import (
     Registered,

@@ -2,7 +2,7 @@
 
 import importlib
 import sys
-from typing import NoReturn
+from typing import Annotated, NoReturn
 
 import typer
 
@@ -13,6 +13,13 @@ from ifcurrent_apps.site.errors import Conflict, Invalid, Refusal, StaleVersion
 EXIT_CONFLICT = 1
 EXIT_BAD_INPUT = 2  # as for a wrong option
 EXIT_DATABASE = 3
+
+Port = Annotated[int, typer.Option(metavar="N", help="0 takes any free one.")]
+Host = Annotated[str, typer.Option(metavar="ADDRESS", help="To listen on.")]
+AllowHost = Annotated[
+    list[str] | None, typer.Option(metavar="NAME", help="A name that your proxy forwards.")
+]
+WithToken = Annotated[bool, typer.Option("--token", help="Print an API token, alone.")]
 
 
 def launch(product: str) -> None:
@@ -43,6 +50,13 @@ def run(app: typer.Typer) -> None:
         if (cause := trouble(error)) is None:
             raise
         _fail(f"The database cannot be used: {cause}. Check --db, or try again.", EXIT_DATABASE)
+
+
+def read_password() -> str:
+    """Ask for it twice at a terminal, and otherwise read one line of standard input."""
+    if sys.stdin.isatty():
+        return str(typer.prompt("Password", hide_input=True, confirmation_prompt=True))
+    return sys.stdin.readline().rstrip("\r\n")
 
 
 def _fail(message: str, status: int) -> NoReturn:

@@ -1,10 +1,10 @@
-import sys
 from typing import Annotated
 
 import typer
 
 from ifcurrent_apps.clinic.desk import Desk
 from ifcurrent_apps.clinic.users import ROLES
+from ifcurrent_apps.site.command import WithToken, read_password
 
 user = typer.Typer(no_args_is_help=True, help="Add users and set their passwords.")
 
@@ -14,7 +14,7 @@ def add(
     ctx: typer.Context,
     name: str,
     role: Annotated[str, typer.Option(metavar="|".join(ROLES))],
-    token: Annotated[bool, typer.Option("--token", help="Print an API token, alone.")] = False,
+    token: WithToken = False,
 ) -> None:
     """Add a user to the clinic's tenant."""
     from ifcurrent_apps.site import accounts, tokens
@@ -34,10 +34,7 @@ def password(ctx: typer.Context, name: str) -> None:
     desk = Desk.of(ctx)
     with desk.engine.connect() as tx:
         person = accounts.person(tx, desk.clinic.tenant_id, name)
-    if sys.stdin.isatty():
-        secret = typer.prompt("Password", hide_input=True, confirmation_prompt=True)
-    else:
-        secret = sys.stdin.readline().rstrip("\r\n")
+    secret = read_password()
     with desk.engine.begin() as tx:
         accounts.set_password(tx, person, secret)
     typer.echo(f"Set the password of {person.name}.")

@@ -4,17 +4,14 @@ import typer
 
 from ifcurrent_apps.clinic.desk import Desk, Settings
 from ifcurrent_apps.clinic.store import Service, open_service
-
-Port = Annotated[int, typer.Option(metavar="N", help="0 takes any free one.")]
+from ifcurrent_apps.site.command import AllowHost, Host, Port
 
 
 def serve(
     ctx: typer.Context,
     port: Port = 8000,
-    host: Annotated[str, typer.Option(metavar="ADDRESS", help="To listen on.")] = "127.0.0.1",
-    allow_host: Annotated[
-        list[str] | None, typer.Option(metavar="NAME", help="A name that your proxy forwards.")
-    ] = None,
+    host: Host = "127.0.0.1",
+    allow_host: AllowHost = None,
 ) -> None:
     """Serve the pages, the API and the console, and run the background work."""
     settings = Settings.of(ctx)

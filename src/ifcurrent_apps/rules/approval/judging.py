@@ -9,10 +9,10 @@ from ifcurrent_apps.rules.approval.premises import Proposal
 from ifcurrent_apps.rules.columns import storable
 from ifcurrent_apps.rules.drift import Evidence, verify
 from ifcurrent_apps.rules.findings.findings import Finding, FindingStatus, evidence_of
-from ifcurrent_apps.rules.models import Models, fault, within_budget
+from ifcurrent_apps.rules.models import Models, checking_output, fault, within_budget
 from ifcurrent_apps.rules.rulebook.rules import Enforcement, Rule
 from ifcurrent_apps.rules.workspaces.repositories import Clone
-from ifcurrent_apps.site.errors import Invalid, Refusal
+from ifcurrent_apps.site.errors import Refusal
 
 MIN_SCORE = 0.95
 
@@ -81,10 +81,8 @@ def judge(models: Models, context: Context) -> Judgement:
     opinion = models.ask(models.judge, INSTRUCTIONS, data, Opinion)
     if not 0 <= opinion.score <= 1:
         raise fault("MODEL_OUTPUT_INVALID", "The score is not between 0 and 1.")
-    try:
+    with checking_output():
         explanation = storable(opinion.explanation, "explanation")
-    except Invalid as unfit:
-        raise fault("MODEL_OUTPUT_INVALID", str(unfit)) from None
     if opinion.score < MIN_SCORE:
         reasons.append("SCORE_TOO_LOW")
     return Judgement(reasons, models.judge, opinion.score, explanation)

@@ -3,15 +3,15 @@ from typing import Self
 
 from fastapi import APIRouter
 
-from ifcurrent_apps.rules.delivery.branches import deliver
+from ifcurrent_apps.rules.delivery.branches import sync_to_branch
 from ifcurrent_apps.rules.delivery.syncing import Kept, Synced, sync
 from ifcurrent_apps.rules.web.visit import Given, Maintainer, Served
 from ifcurrent_apps.site import web
 
-router = APIRouter(prefix="/repositories/{repository_id}/delivery", tags=["Delivery"])
+router = APIRouter(prefix="/repositories/{repository_id}/sync", tags=["Sync"])
 
 
-class Shipment(Given):
+class BranchRequest(Given):
     """The branch's name starts with rules/. With `push` it also goes to the remote `origin`."""
 
     branch: str | None = None
@@ -56,15 +56,15 @@ class Receipt:
 
 
 @router.get("")
-def check_delivery(service: Served, me: web.SignedIn, repository_id: web.Id) -> Due:
+def check_sync(service: Served, me: web.SignedIn, repository_id: web.Id) -> Due:
     """How the files differ from what is approved. Nothing is written."""
     return Due.of(sync(service, me, repository_id, check=True))
 
 
 @router.post("")
-def deliver_to_branch(
-    service: Served, me: Maintainer, repository_id: web.Id, given: Shipment | None = None
+def sync_repository(
+    service: Served, me: Maintainer, repository_id: web.Id, given: BranchRequest | None = None
 ) -> Receipt:
     """Commit the approved text to a branch. `tip` is null if nothing was due."""
-    done = deliver(service, me, repository_id, **(given or Shipment()).model_dump())
+    done = sync_to_branch(service, me, repository_id, **(given or BranchRequest()).model_dump())
     return Receipt(done.branch, done.tip, done.pushed, Due.of(done.synced))

@@ -7,8 +7,9 @@ role here gets round the review that the repository itself asks for.
 from dataclasses import dataclass
 
 from ifcurrent_apps.rules.delivery.syncing import Synced, sync
-from ifcurrent_apps.rules.files import OUR_BRANCHES
-from ifcurrent_apps.rules.repository import Repository
+from ifcurrent_apps.rules.git import branches
+from ifcurrent_apps.rules.git.branches import OUR_BRANCHES
+from ifcurrent_apps.rules.git.repository import Repository
 from ifcurrent_apps.rules.service import Service
 from ifcurrent_apps.rules.workspaces.repositories import get_repository
 from ifcurrent_apps.site.accounts import Person
@@ -16,7 +17,7 @@ from ifcurrent_apps.site.errors import Invalid
 
 
 @dataclass(frozen=True)
-class Delivered:
+class Committed:
     synced: Synced
     branch: str
     tip: str | None
@@ -29,7 +30,7 @@ def usual_branch(repository: Repository) -> str:
     return f"{OUR_BRANCHES}update-{(repository.head() or 'first')[:7]}"
 
 
-def deliver(
+def sync_to_branch(
     service: Service,
     actor: Person,
     repository_id: int,
@@ -37,7 +38,7 @@ def deliver(
     *,
     push: bool,
     overwrite_rejected: bool,
-) -> Delivered:
+) -> Committed:
     """Safe to repeat: after a failed push it finds the commit made, and only pushes."""
     with service.engine.connect() as tx:
         clone = get_repository(tx, actor, repository_id)
@@ -48,9 +49,9 @@ def deliver(
     synced = sync(
         service, actor, repository_id, branch=branch, overwrite_rejected=overwrite_rejected
     )
-    tip = repository.branch_tip(branch)
+    tip = branches.branch_tip(repository, branch)
     if push and tip:
-        repository.push(branch, tip)
+        branches.push(repository, branch, tip)
         detail = f"{clone.name}: {branch} ({tip})"
         service.change(actor, lambda edit: edit.record("repository.pushed", detail))
-    return Delivered(synced, branch, tip, pushed=bool(push and tip))
+    return Committed(synced, branch, tip, pushed=bool(push and tip))

@@ -4,31 +4,32 @@ from fastapi import APIRouter, Form, Request, Response
 
 from ifcurrent_apps.rules.delivery import api
 from ifcurrent_apps.rules.delivery.branches import usual_branch
+from ifcurrent_apps.rules.git.branches import has_origin
 from ifcurrent_apps.rules.web.visit import Maintainer, Served
 from ifcurrent_apps.rules.workspaces.api import get_repository
 from ifcurrent_apps.site import web
 
-router = APIRouter(prefix="/repositories/{repository_id}/delivery")
+router = APIRouter(prefix="/repositories/{repository_id}/sync")
 
 
 @router.get("")
-def delivery_page(
+def sync_page(
     request: Request, service: Served, me: web.SignedIn, repository_id: web.Id
 ) -> Response:
     clone = get_repository(service.engine, me, repository_id)
-    due, repository = api.check_delivery(service, me, repository_id), clone.open()
+    due, repository = api.check_sync(service, me, repository_id), clone.open()
     return web.render(
         request,
-        "delivery.html",
+        "sync.html",
         repository=clone,
         due=due,
         branch=usual_branch(repository),
-        can_push=repository.has_origin(),
+        can_push=has_origin(repository),
     )
 
 
 @router.post("")
-def deliver_form(
+def sync_form(
     request: Request,
     service: Served,
     me: Maintainer,
@@ -37,9 +38,11 @@ def deliver_form(
     push: Annotated[bool, Form()] = False,
     overwrite_rejected: Annotated[bool, Form()] = False,
 ) -> Response:
-    shipment = api.Shipment(branch=branch.strip(), push=push, overwrite_rejected=overwrite_rejected)
-    receipt = api.deliver_to_branch(service, me, repository_id, shipment)
-    return web.redirect(request, f"/repositories/{repository_id}/delivery", _news(receipt))
+    given = api.BranchRequest(
+        branch=branch.strip(), push=push, overwrite_rejected=overwrite_rejected
+    )
+    receipt = api.sync_repository(service, me, repository_id, given)
+    return web.redirect(request, f"/repositories/{repository_id}/sync", _news(receipt))
 
 
 def _news(receipt: api.Receipt) -> str:

@@ -15,7 +15,6 @@ from ifcurrent_apps.rules.terminal import (
     AsJson,
     FindingId,
     Model,
-    Note,
     RuleId,
     Terminal,
     Timeout,
@@ -70,13 +69,13 @@ def propose(
     resolves: Annotated[
         list[int] | None, typer.Option(metavar="FINDING", min=1, max=MAX_ID)
     ] = None,
-    note: Note = "",
+    rationale: Annotated[str, typer.Option(metavar="TEXT", help="Why.")] = "",
 ) -> None:
     """Propose a version that you wrote yourself."""
     at, text = Terminal.of(ctx), read_text(file)
     with at.service.engine.connect() as tx:
         base = base or get_rule(tx, at.actor, rule_id).version_id
     version = by_hand.propose(
-        at.service, at.actor, rule_id, text, base=base, rationale=note, resolves=resolves or ()
+        at.service, at.actor, rule_id, text, base=base, rationale=rationale, resolves=resolves or ()
     )
     present(at, version.id)

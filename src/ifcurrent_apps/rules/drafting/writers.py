@@ -7,9 +7,8 @@ from ifcurrent_apps.rules.columns import storable
 from ifcurrent_apps.rules.drift import Kind, apply_rename
 from ifcurrent_apps.rules.files import fit_text
 from ifcurrent_apps.rules.findings.findings import Finding
-from ifcurrent_apps.rules.models import Models, fault, within_budget
+from ifcurrent_apps.rules.models import Models, checking_output, fault, within_budget
 from ifcurrent_apps.rules.rulebook.versions import Origin, Wording
-from ifcurrent_apps.site.errors import Invalid
 
 INSTRUCTIONS = (
     "You maintain the rules that coding agents follow in a repository. The code has changed, and "
@@ -45,10 +44,8 @@ def follow_renames(text: str, findings: Collection[Finding]) -> Wording | None:
 def ask_model(models: Models, text: str, findings: Collection[Finding]) -> Wording:
     shown = within_budget(finding.for_a_model() for finding in findings)
     answer = models.ask(models.drafter, INSTRUCTIONS, {"rule": text, "findings": shown}, Revision)
-    try:
+    with checking_output():
         revised, rationale = fit_text(answer.text, text), storable(answer.rationale, "rationale")
-    except Invalid as unfit:
-        raise fault("MODEL_OUTPUT_INVALID", str(unfit)) from None
     if revised == text:
         raise fault("MODEL_CHANGED_NOTHING")
     return Wording(revised, rationale, Origin.MODEL, models.drafter, len(shown) < len(findings))

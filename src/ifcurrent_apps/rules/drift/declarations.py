@@ -8,7 +8,7 @@ from typing import NamedTuple
 from ifcurrent_apps.rules.drift.evidence import Evidence, Side, blob_name, excerpt
 from ifcurrent_apps.rules.drift.history import History
 from ifcurrent_apps.rules.drift.manifests import Name, declared, language_of, line_of
-from ifcurrent_apps.rules.repository import Entry
+from ifcurrent_apps.rules.git.repository import Entry
 
 Read = Callable[[str], bytes | None]
 

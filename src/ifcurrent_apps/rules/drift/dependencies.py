@@ -7,7 +7,7 @@ from ifcurrent_apps.rules.drift import mentions
 from ifcurrent_apps.rules.drift.declarations import Read, declaration
 from ifcurrent_apps.rules.drift.evidence import MAX_BLOB_BYTES, Evidence
 from ifcurrent_apps.rules.drift.manifests import Declared, declared, language_of
-from ifcurrent_apps.rules.repository import Entry, Repository
+from ifcurrent_apps.rules.git.repository import Entry, Repository
 from ifcurrent_apps.site.errors import Invalid
 
 

@@ -3,7 +3,8 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from ifcurrent_apps.rules.repository import Repository, is_object_id
+from ifcurrent_apps.rules.git.process import is_object_id
+from ifcurrent_apps.rules.git.repository import Repository
 from ifcurrent_apps.site.errors import Invalid
 
 MAX_BLOB_BYTES = 2 * 1024 * 1024

@@ -9,7 +9,7 @@ import msgspec
 
 from ifcurrent_apps.rules.drift.evidence import MAX_BLOB_BYTES
 from ifcurrent_apps.rules.drift.manifests import Declared, Name, declared, language_of
-from ifcurrent_apps.rules.repository import FileChange, Repository
+from ifcurrent_apps.rules.git.repository import FileChange, Repository
 
 _FORMAT = 1  # raise it when the index would record something new, and stored ones are rebuilt
 

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from ifcurrent_apps.rules.drift.evidence import Evidence, removal
 from ifcurrent_apps.rules.drift.history import History, Removal
-from ifcurrent_apps.rules.repository import Entry
+from ifcurrent_apps.rules.git.repository import Entry
 
 
 class Fate(NamedTuple):

@@ -18,7 +18,7 @@ from ifcurrent_apps.rules.drift.versions import allows
 from ifcurrent_apps.rules.files.discovery import MARKDOWN, import_targets
 from ifcurrent_apps.rules.files.formats import folder_of
 from ifcurrent_apps.rules.files.markdown import Fragment
-from ifcurrent_apps.rules.repository import Repository
+from ifcurrent_apps.rules.git.repository import Repository
 from ifcurrent_apps.site.errors import Invalid
 
 _BUILD_OUTPUT = frozenset({"dist", "node_modules"})

@@ -3,9 +3,7 @@
 from ifcurrent_apps.rules.files.discovery import RuleFile, RuleFiles, block_files, read_rule_files
 from ifcurrent_apps.rules.files.disk import Update
 from ifcurrent_apps.rules.files.document import MAX_FILE_BYTES, MAX_RULES, Section, fit_text
-from ifcurrent_apps.rules.files.formats import Format
 from ifcurrent_apps.rules.files.sync import (
-    OUR_BRANCHES,
     Delivery,
     Plan,
     Result,
@@ -18,9 +16,7 @@ from ifcurrent_apps.rules.files.sync import (
 __all__ = [
     "MAX_FILE_BYTES",
     "MAX_RULES",
-    "OUR_BRANCHES",
     "Delivery",
-    "Format",
     "Plan",
     "Result",
     "RuleFile",

@@ -9,15 +9,9 @@ from dataclasses import dataclass, replace
 from ifcurrent_apps.rules.files import markdown
 from ifcurrent_apps.rules.files.disk import read_file
 from ifcurrent_apps.rules.files.document import MAX_RULES, Section, parse
-from ifcurrent_apps.rules.files.formats import (
-    Format,
-    description_of,
-    folder_of,
-    format_of,
-    globs_of,
-)
+from ifcurrent_apps.rules.files.formats import folder_of, globs_of, is_rule_file
 from ifcurrent_apps.rules.files.keys import keyed_sections
-from ifcurrent_apps.rules.repository import Repository
+from ifcurrent_apps.rules.git.repository import Repository
 from ifcurrent_apps.site.errors import Invalid
 
 MARKDOWN = (".md", ".mdc", ".markdown")
@@ -29,9 +23,7 @@ Known = Mapping[str, Mapping[str, Sequence[str]]]  # by path and key, the texts 
 @dataclass(frozen=True)
 class RuleFile:
     path: str
-    format: Format
     globs: tuple[str, ...]  # none at all means everywhere
-    description: str
     sections: tuple[Section, ...]
     aliases: tuple[str, ...] = ()  # symlinks to it
     imports: tuple[str, ...] = ()  # Markdown files that it pulls in with @path
@@ -47,15 +39,15 @@ class RuleFiles:
 def read_rule_files(repository: Repository, known: Known | None = None) -> RuleFiles:
     """Read the work tree's rule files. `known` keeps their keys stable."""
     walk = _Walk(repository, known or {}, frozenset(repository.work_tree()))
-    queue = deque((path, kind, path) for path in sorted(walk.listed) if (kind := format_of(path)))
+    queue = deque((path, path) for path in sorted(filter(is_rule_file, walk.listed)))
     while queue:
-        name, kind, entrance = queue.popleft()
+        name, entrance = queue.popleft()
         try:
-            imported = walk.visit(name, kind, entrance)
+            imported = walk.visit(name, entrance)
         except Invalid as refusal:
             walk.skipped[name] = str(refusal)
         else:
-            queue.extend((path, kind, entrance) for path in imported)
+            queue.extend((path, entrance) for path in imported)
         if walk.rules > MAX_RULES:
             raise Invalid(
                 f"With {name} the repository has more than {MAX_RULES:,} rules, the limit for a "
@@ -106,12 +98,7 @@ def _reach(name: str, sources: Mapping[str, RuleFile]) -> set[str]:
 class _Walk:
     """What has been found so far, following symlinks and imports."""
 
-    def __init__(
-        self,
-        repository: Repository,
-        known: Known,
-        listed: frozenset[str],
-    ) -> None:
+    def __init__(self, repository: Repository, known: Known, listed: frozenset[str]) -> None:
         self.repository = repository
         self.known = known
         self.listed = listed
@@ -121,7 +108,7 @@ class _Walk:
         self.warnings: list[str] = []
         self.rules = 0
 
-    def visit(self, name: str, kind: Format, entrance: str) -> tuple[str, ...]:
+    def visit(self, name: str, entrance: str) -> tuple[str, ...]:
         """Read one file and return its imports. `entrance` is the rule file that led here."""
         path = self.repository.locate(name)
         if path in self.files:
@@ -139,9 +126,7 @@ class _Walk:
         self.rules += len(sections)
         self.files[path] = RuleFile(
             path,
-            format_of(path) or kind,
-            globs_of(path if format_of(path) else entrance, document.fields),
-            description_of(document.fields),
+            globs_of(path if is_rule_file(path) else entrance, document.fields),
             sections,
             imports=tuple(dict.fromkeys(self._imports(path, sections))),
         )

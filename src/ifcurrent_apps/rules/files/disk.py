@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ifcurrent_apps.rules.files.document import MAX_FILE_BYTES
-from ifcurrent_apps.rules.repository import Repository
+from ifcurrent_apps.rules.git.repository import Repository
 from ifcurrent_apps.site.errors import Conflict, Invalid
 
 

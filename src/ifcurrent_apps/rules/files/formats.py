@@ -3,34 +3,21 @@
 import posixpath
 import re
 from collections.abc import Sequence
-from enum import StrEnum
 
-
-class Format(StrEnum):
-    AGENTS = "agents"
-    CLAUDE = "claude"
-    CURSOR = "cursor"
-    COPILOT = "copilot"
-
-
-_PLACES = {
-    Format.AGENTS: r"AGENTS\.md",
-    Format.CLAUDE: r"CLAUDE\.md|\.claude/rules/.+\.md",
-    Format.CURSOR: r"\.cursor/rules/.+\.mdc?|\.cursorrules",
-    Format.COPILOT: r"\.github/(?:copilot-instructions|instructions/.+\.instructions)\.md",
-}
 _RULE_FILE = re.compile(
-    "(?:^|/)(?:{})$".format("|".join(f"(?P<{f}>{p})" for f, p in _PLACES.items()))
+    r"(?:^|/)(?:AGENTS\.md"
+    r"|CLAUDE\.md|\.claude/rules/.+\.md"
+    r"|\.cursor/rules/.+\.mdc?|\.cursorrules"
+    r"|\.github/(?:copilot-instructions|instructions/.+\.instructions)\.md)$"
 )
 _TOOL_FOLDER = re.compile(r"(?:^|/)\.(?:claude|cursor|github)/.*")
 _FIELD = re.compile(r"([A-Za-z_][\w-]*)[ \t]*:(.*)")
 
 
-def format_of(path: str) -> Format | None:
+def is_rule_file(path: str) -> bool:
     if not path.endswith((".md", ".mdc", ".cursorrules")) or "/node_modules/" in f"/{path}":
-        return None
-    match = _RULE_FILE.search(path)
-    return Format(match.lastgroup) if match and match.lastgroup else None
+        return False
+    return bool(_RULE_FILE.search(path))
 
 
 def folder_of(path: str) -> str:
@@ -60,10 +47,6 @@ def front_matter(lines: Sequence[str]) -> tuple[dict[str, str], int]:
                 break  # prose under a horizontal rule
             value.append(line.strip())
     return {}, 0
-
-
-def description_of(fields: dict[str, str]) -> str:
-    return " ".join(fields.get("description", "").lstrip("|>-").split()).strip("\"'")
 
 
 def globs_of(path: str, fields: dict[str, str]) -> tuple[str, ...]:

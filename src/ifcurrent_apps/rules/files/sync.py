@@ -9,10 +9,9 @@ from ifcurrent_apps.rules.files.disk import Update, read_file, replace_files
 from ifcurrent_apps.rules.files.document import MAX_FILE_BYTES, Section, fit_text, parse
 from ifcurrent_apps.rules.files.keys import keyed_sections
 from ifcurrent_apps.rules.files.markdown import tidy
-from ifcurrent_apps.rules.repository import Repository
+from ifcurrent_apps.rules.git.branches import OUR_BRANCHES, branch_tip, create_commit, move_branch
+from ifcurrent_apps.rules.git.repository import Repository
 from ifcurrent_apps.site.errors import Invalid
-
-OUR_BRANCHES = "rules/"
 
 # Without these, the agent would never load a file that we create.
 _OPENINGS = {
@@ -95,8 +94,8 @@ def commit_plan(repository: Repository, plan: Plan, message: str) -> str | None:
     if not plan.updates:
         return None
     files = {update.path: update.after for update in plan.updates}
-    commit = repository.create_commit(plan.branch.parent, files, message)
-    repository.move_branch(plan.branch.name, plan.branch.tip, commit)
+    commit = create_commit(repository, plan.branch.parent, files, message)
+    move_branch(repository, plan.branch.name, plan.branch.tip, commit)
     return commit
 
 
@@ -105,7 +104,7 @@ def _branch(repository: Repository, name: str) -> Branch:
 
     Only one of our own starts afresh, once it is merged.
     """
-    tip = repository.branch_tip(name)
+    tip = branch_tip(repository, name)
     if (head := repository.head()) is None:
         raise Invalid("The repository has no commit for a branch to start from. Commit first.")
     if tip is None or (name.startswith(OUR_BRANCHES) and repository.is_ancestor(tip, head)):

@@ -33,8 +33,8 @@ def report(
     repo: Repo,
     rule_id: RuleId,
     message: str,
-    see: Annotated[
-        str | None, typer.Option(metavar="PATH:LINE[-LINE]", help="Evidence, read at HEAD.")
+    evidence: Annotated[
+        str | None, typer.Option(metavar="PATH:LINE[-LINE]", help="Read at HEAD.")
     ] = None,
 ) -> None:
     """File a finding of your own."""
@@ -45,12 +45,12 @@ def report(
         rule_id,
         message,
         repository_id=at.repository(repo).id,
-        citation=None if see is None else _citation(see),
+        citation=None if evidence is None else _citation(evidence),
     )
     say(f"Filed finding {finding.id}.")
 
 
 def _citation(typed: str) -> triage.Citation:
     if not (parts := re.fullmatch(r"(.+):(\d{1,9})(?:-(\d{1,9}))?", typed)):
-        raise Invalid("Write a path and its lines, as in src/app.py:10-12.", field="--see")
+        raise Invalid("Write a path and its lines, as in src/app.py:10-12.", field="--evidence")
     return triage.Citation(parts[1], int(parts[2]), int(parts[3] or parts[2]))

@@ -89,7 +89,7 @@ def delete_rule_form(
     request: Request, service: Served, me: Maintainer, rule_id: web.Id
 ) -> Response:
     api.delete_rule(service, me, rule_id)
-    return web.redirect(request, "/rules", "Deleted. The next delivery takes it out of the files.")
+    return web.redirect(request, "/rules", "Deleted. The next sync takes it out of the files.")
 
 
 @router.get("/versions")

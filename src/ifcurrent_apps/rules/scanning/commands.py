@@ -1,5 +1,4 @@
 import json
-from datetime import timedelta
 from pathlib import Path
 from typing import Annotated
 
@@ -11,7 +10,7 @@ from ifcurrent_apps.rules.drift import to_sarif
 from ifcurrent_apps.rules.findings.findings import HAND_EDIT, FindingStatus, Located
 from ifcurrent_apps.rules.models import Models
 from ifcurrent_apps.rules.scanning import scan as scanning
-from ifcurrent_apps.rules.scanning.periodic import rescan_periodically
+from ifcurrent_apps.rules.scanning.periodic import RESCAN_MINUTES, rescan_periodically
 from ifcurrent_apps.rules.terminal import (
     EXIT_MODEL,
     AsJson,
@@ -68,15 +67,14 @@ def scan(
 def work(
     ctx: typer.Context,
     until_idle: Annotated[bool, typer.Option("--until-idle", help="Do not wait for more.")] = False,
-    rescan: Minutes = 15,
+    rescan: Minutes = RESCAN_MINUTES,
     model: Model = None,
     judge: Judge = None,
     timeout: Timeout = Models.timeout,
 ) -> None:
     """Run queued drafts and reviews, and rescan every repository now and then."""
     service = service_of(ctx, Models(model, judge or model, timeout))
-    if rescan:
-        rescan_periodically(service, timedelta(minutes=rescan))
+    rescan_periodically(service, rescan)
     service.store.work(until_idle=until_idle)
 
 

@@ -13,11 +13,10 @@ from ifcurrent_apps.rules.findings.findings import (
     add_findings,
     fingerprint,
 )
-from ifcurrent_apps.rules.models import Models, fault
+from ifcurrent_apps.rules.models import Models, checking_output
 from ifcurrent_apps.rules.rulebook.rules import read_rule
 from ifcurrent_apps.rules.scope import WorkspaceTask
 from ifcurrent_apps.rules.workspaces.repositories import read_clone
-from ifcurrent_apps.site.errors import Invalid
 
 INSTRUCTIONS = (
     "A repository has changed one of its dependencies, and a rule for its coding agents mentions "
@@ -58,10 +57,8 @@ class JudgeDependency(WorkspaceTask[dict[str, str], Claim | None]):
         answer = models.ask(models.judge, INSTRUCTIONS, {**facts, **data}, Assessment)
         if not answer.outdated:
             return None
-        try:
+        with checking_output():
             reason = storable(answer.reason[:NOTE_LENGTH], "reason")
-        except Invalid as unfit:
-            raise fault("MODEL_OUTPUT_INVALID", str(unfit)) from None
         before, after = change.before or "none", change.after or "none"
         above, named, _ = facts["rule"].casefold().partition(change.name.casefold())
         return Claim(

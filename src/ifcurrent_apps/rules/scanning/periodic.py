@@ -17,7 +17,7 @@ from ifcurrent_apps.rules.workspaces.tables import repositories
 from ifcurrent_apps.site.accounts import Person
 from ifcurrent_apps.site.errors import Refusal
 
-EVERY = timedelta(minutes=15)
+RESCAN_MINUTES = 15
 
 
 @dataclass(frozen=True)
@@ -61,10 +61,12 @@ def enqueue_rescan(service: Service, actor: Person, repository_id: int) -> int:
     return service.store.enqueue(task, key=str(repository_id))
 
 
-def rescan_periodically(service: Service, every: timedelta = EVERY) -> None:
+def rescan_periodically(service: Service, minutes: int = RESCAN_MINUTES) -> None:
     """Call this before `store.work`. Clones are read as they are: nothing here fetches."""
+    if not minutes:
+        return
 
-    @service.store.tick(every)
+    @service.store.tick(timedelta(minutes=minutes))
     def rescan_repositories() -> None:
         with service.engine.connect() as tx:
             watched = tx.execute(

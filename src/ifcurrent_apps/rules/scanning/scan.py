@@ -35,7 +35,7 @@ from ifcurrent_apps.rules.findings.findings import (
     set_status,
 )
 from ifcurrent_apps.rules.findings.tables import findings
-from ifcurrent_apps.rules.repository import Repository
+from ifcurrent_apps.rules.git.repository import Repository
 from ifcurrent_apps.rules.rulebook.rules import Rule
 from ifcurrent_apps.rules.scanning.dependencies import JudgeDependency
 from ifcurrent_apps.rules.scope import WorkspaceTask

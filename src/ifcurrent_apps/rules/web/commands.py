@@ -1,24 +1,20 @@
-from datetime import timedelta
-from typing import Annotated
-
 import typer
 
 from ifcurrent_apps.rules.models import Models
 from ifcurrent_apps.rules.scanning.commands import Minutes
-from ifcurrent_apps.rules.scanning.periodic import rescan_periodically
+from ifcurrent_apps.rules.scanning.periodic import RESCAN_MINUTES, rescan_periodically
 from ifcurrent_apps.rules.service import Service
 from ifcurrent_apps.rules.terminal import Judge, Model, Timeout, say, service_of
 from ifcurrent_apps.site import accounts, first_run
+from ifcurrent_apps.site.command import AllowHost, Host, Port
 
 
 def serve(
     ctx: typer.Context,
-    port: Annotated[int, typer.Option(metavar="N", help="0 takes any free one.")] = 8000,
-    host: Annotated[str, typer.Option(metavar="ADDRESS", help="To listen on.")] = "127.0.0.1",
-    allow_host: Annotated[
-        list[str] | None, typer.Option(metavar="NAME", help="A name that your proxy forwards.")
-    ] = None,
-    rescan: Minutes = 15,
+    port: Port = 8000,
+    host: Host = "127.0.0.1",
+    allow_host: AllowHost = None,
+    rescan: Minutes = RESCAN_MINUTES,
     model: Model = None,
     judge: Judge = None,
     timeout: Timeout = Models.timeout,
@@ -28,8 +24,7 @@ def serve(
     from ifcurrent_apps.site import web
 
     service = service_of(ctx, Models(model, judge or model, timeout))
-    if rescan:
-        rescan_periodically(service, timedelta(minutes=rescan))
+    rescan_periodically(service, rescan)
     if owner := _local_owner(service):
         say(f"The command line knows you as {owner}. Set up with that name to keep one account.")
     web.serve(

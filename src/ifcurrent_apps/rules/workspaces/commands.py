@@ -1,11 +1,14 @@
-import sys
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from ifcurrent_apps.rules.terminal import Terminal, say
-from ifcurrent_apps.rules.workspaces.repositories import remove_repository, repository_at
+from ifcurrent_apps.rules.workspaces.repositories import (
+    list_repositories,
+    remove_repository,
+    repository_at,
+)
 from ifcurrent_apps.rules.workspaces.roles import ROLES
 from ifcurrent_apps.rules.workspaces.setup import (
     add_person,
@@ -14,15 +17,27 @@ from ifcurrent_apps.rules.workspaces.setup import (
     set_password,
 )
 from ifcurrent_apps.site import accounts
+from ifcurrent_apps.site.command import WithToken, read_password
 from ifcurrent_apps.site.errors import NotFound
 
 _LABEL = "command line"
 
+repository = typer.Typer(no_args_is_help=True, help="List and remove repositories.")
 user = typer.Typer(no_args_is_help=True, help="Add people, and give them passwords and tokens.")
 workspace = typer.Typer(no_args_is_help=True, help="Make further workspaces.")
 
 
-def forget(ctx: typer.Context, repo: Annotated[Path, typer.Argument(metavar="REPO")]) -> None:
+@repository.command("list")
+def list_(ctx: typer.Context) -> None:
+    """List the repositories that were imported."""
+    at = Terminal.of(ctx)
+    with at.service.engine.connect() as tx:
+        for each in list_repositories(tx, at.actor):
+            say(f"{each.name}: {each.path}")
+
+
+@repository.command()
+def remove(ctx: typer.Context, repo: Annotated[Path, typer.Argument(metavar="REPO")]) -> None:
     """Stop watching a repository, which may be gone already. Its files are left alone."""
     at = Terminal.of(ctx)
     with at.service.engine.connect() as tx:
@@ -30,7 +45,7 @@ def forget(ctx: typer.Context, repo: Annotated[Path, typer.Argument(metavar="REP
     if known is None:
         raise NotFound(f"No repository is registered at {repo.resolve()}.")
     remove_repository(at.service, at.actor, known.id)
-    say(f"Forgot {known.name} and the rules imported from it.")
+    say(f"Removed {known.name}, and retired the rules imported from it.")
 
 
 @workspace.command("add")
@@ -45,7 +60,7 @@ def add_user(
     ctx: typer.Context,
     name: str,
     role: Annotated[str, typer.Option(metavar="|".join(ROLES))],
-    token: Annotated[bool, typer.Option("--token", help="Print an API token, alone.")] = False,
+    token: WithToken = False,
 ) -> None:
     """Add a person to the workspace."""
     at = Terminal.of(ctx)
@@ -78,8 +93,5 @@ def make_token(
 def password(ctx: typer.Context, name: str) -> None:
     """Set a person's password, asking for it or reading one line of standard input."""
     at = Terminal.of(ctx)
-    if sys.stdin.isatty():
-        secret = typer.prompt("Password", hide_input=True, confirmation_prompt=True)
-    else:
-        secret = sys.stdin.readline().rstrip("\r\n")
+    secret = read_password()
     say(f"Set the password of {set_password(at.service, at.actor, name, secret).name}.")

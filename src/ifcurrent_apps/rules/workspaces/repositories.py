@@ -15,7 +15,7 @@ from ifcurrent_apps.rules.delivery.tables import placements
 from ifcurrent_apps.rules.files import read_rule_files
 from ifcurrent_apps.rules.findings.findings import UNSETTLED, FindingStatus
 from ifcurrent_apps.rules.findings.tables import findings
-from ifcurrent_apps.rules.repository import Repository
+from ifcurrent_apps.rules.git.repository import Repository
 from ifcurrent_apps.rules.rulebook.tables import rules
 from ifcurrent_apps.rules.service import Service
 from ifcurrent_apps.rules.workspaces.roles import ADMIN, require
