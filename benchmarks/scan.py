@@ -2,8 +2,8 @@
 
     python benchmarks/scan.py [--rounds N]
 
-Each scan runs in a process of its own, so that its memory can be measured. The target is for the
-scan's own work. The whole command, with Python's start and a new database, is reported beside it.
+Each scan runs in a process of its own, so that its memory can be measured. The scan's own work
+is timed, and so is the whole command, with Python's start and a new database.
 """
 
 import argparse
@@ -18,7 +18,7 @@ import time
 from collections.abc import Iterator
 from pathlib import Path
 
-from ifcurrent_apps.rules.drift import History, RuleText, find_drift, update_history
+from ifcurrent_apps.rules.drift import History, RuleText, find_drift
 from ifcurrent_apps.rules.files import read_rule_files
 from ifcurrent_apps.rules.git.repository import Repository
 
@@ -84,9 +84,9 @@ def scan(root: Path, stored: Path | None) -> None:
         for file in read_rule_files(repository).files
         for section in file.sections
     ]
-    index = update_history(repository, History.from_bytes(stored.read_bytes()) if stored else None)
-    drifts = find_drift(repository, index, rules).drifts
-    size = len(index.to_bytes())
+    previous = History.from_bytes(stored.read_bytes()) if stored else None
+    found = find_drift(repository, rules, previous)
+    drifts, size = found.drifts, len(found.history.to_bytes())
     seconds = time.perf_counter() - started
     assert len(drifts) == 2 * RULES, f"each rule has two drifts, but {len(drifts)} were found"
     peak = megabytes(resource.RUSAGE_SELF) + megabytes(resource.RUSAGE_CHILDREN)
@@ -128,7 +128,7 @@ def compare(root: Path, rounds: int) -> bool:
     git(root, "fast-import", "--quiet", stdin="".join(history()).encode())
     git(root, "checkout", "--quiet", "--detach", f"main~{NEW_COMMITS}")
     stored = root / ".git" / "stored-index"
-    stored.write_bytes(update_history(Repository.open(root)).to_bytes())
+    stored.write_bytes(find_drift(Repository.open(root), list[RuleText[str]]()).history.to_bytes())
     git(root, "checkout", "--quiet", "main")
     logs, scans, rescans = [], [], []
     commands: list[dict[str, float]] = []
@@ -144,8 +144,8 @@ def compare(root: Path, rounds: int) -> bool:
     print(f"git log --name-status   {statistics.median(logs):5.2f} s")
     met = report("first scan", scans, logs)
     met &= report(f"rescan, {NEW_COMMITS} new commits", rescans, logs)
-    report("the command, first run", commands, logs)
-    report("the command, again", repeats, logs)
+    met &= report("the command, first run", commands, logs)
+    met &= report("the command, again", repeats, logs)
     print(f"stored index            {scans[0]['index'] / 1024:5.0f} KiB")
     print(f"at most {MAX_RATIO}x and under {MAX_MEGABYTES} MB: {'met' if met else 'MISSED'}")
     return met

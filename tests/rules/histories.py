@@ -3,7 +3,7 @@
 import os
 import subprocess
 
-from ifcurrent_apps.rules.drift import RuleText, find_drift, update_history, verify
+from ifcurrent_apps.rules.drift import RuleText, find_drift, verify
 from ifcurrent_apps.rules.git.repository import Repository
 
 ENVIRONMENT = {
@@ -62,6 +62,6 @@ class Project:
 def drifts(project, text, path="AGENTS.md", line=1):
     """Scan one rule. Whatever evidence the scan gives must hold up."""
     repository = project.repository
-    scan = find_drift(repository, update_history(repository), [RuleText(1, path, line, text)])
+    scan = find_drift(repository, [RuleText(1, path, line, text)])
     assert all(verify(repository, item) for drift in scan.drifts for item in drift.evidence)
     return scan.drifts

@@ -10,7 +10,6 @@ from ifcurrent_apps.rules.drift import (
     find_drift,
     quote,
     to_sarif,
-    update_history,
     verify,
 )
 from ifcurrent_apps.rules.git.repository import Repository
@@ -25,31 +24,35 @@ def project(tmp_path):
     return project
 
 
+def history_of(project, previous=None):
+    return find_drift(project.repository, [], previous).history
+
+
 def test_a_rescan_reads_only_new_commits(project, monkeypatch):
     project.commit({"a.py": None, "Makefile": ""})
-    stored = update_history(project.repository).to_bytes()
+    stored = history_of(project).to_bytes()
     new = project.commit({"b.py": None})
     read, changes = [], Repository.changes
     monkeypatch.setattr(Repository, "changes", lambda r, ids: read.append(ids) or changes(r, ids))
 
-    history = update_history(project.repository, History.from_bytes(stored))
+    history = history_of(project, History.from_bytes(stored))
 
-    assert update_history(project.repository, history) is history
+    assert history_of(project, history) is history
     assert read == [[new]]
-    assert history == update_history(project.repository)
+    assert history == history_of(project)
 
 
 @pytest.mark.parametrize("pruned", [False, True])
 def test_a_rewritten_history_is_read_afresh(project, pruned):
     project.commit({"a.py": None})
-    before = update_history(project.repository)
+    before = history_of(project)
     project.git("reset", "--hard", "HEAD~1")
     project.commit({"b.py": None})
     if pruned:
         project.git("reflog", "expire", "--expire=now", "--all")
         project.git("gc", "--prune=now")
 
-    assert list(update_history(project.repository, before).paths) == ["b.py"]
+    assert list(history_of(project, before).paths) == ["b.py"]
 
 
 @pytest.mark.parametrize("stored", [b"", b"junk", History(head="a" * 40, format=0).to_bytes()])
@@ -63,10 +66,9 @@ def test_a_shallow_clone_is_warned_of_and_read_again_once_deepened(project, tmp_
     clone = Repository.open(tmp_path / "clone")
     rules = [RuleText(1, "AGENTS.md", 1, "See `a.py`.")]
 
-    history = update_history(clone)
-    shallow = find_drift(clone, history, rules)
+    shallow = find_drift(clone, rules)
     project.git("-C", str(clone.root), "fetch", "--unshallow")
-    deep = find_drift(clone, update_history(clone, history), rules)
+    deep = find_drift(clone, rules, shallow.history)
 
     assert (len(shallow.drifts), len(deep.drifts), deep.warnings) == (0, 1, ())
     assert "git fetch --unshallow" in shallow.warnings[0]
@@ -75,7 +77,7 @@ def test_a_shallow_clone_is_warned_of_and_read_again_once_deepened(project, tmp_
 def test_a_repository_without_commits_is_warned_of(tmp_path):
     repository = Project(tmp_path).repository
 
-    scan = find_drift(repository, update_history(repository), [RuleText(1, "AGENTS.md", 1, "a/b")])
+    scan = find_drift(repository, [RuleText(1, "AGENTS.md", 1, "a/b")])
 
     assert scan.drifts == ()
     assert "no commit yet" in scan.warnings[0]
@@ -96,10 +98,10 @@ def test_every_file_is_traced_through_a_random_history(tmp_path, seed):
             project.commit({names[file][-1]: None})
         names[file].append(new)
         if chance.random() < 0.5 or step == 12:
-            history = History.from_bytes(update_history(project.repository, history).to_bytes())
+            history = History.from_bytes(history_of(project, history).to_bytes())
     text = " ".join(path for paths in names.values() for path in paths if path)
 
-    scan = find_drift(project.repository, history, [RuleText(1, "AGENTS.md", 1, text)])
+    scan = find_drift(project.repository, [RuleText(1, "AGENTS.md", 1, text)], history)
 
     assert {drift.subject: drift.replacement for drift in scan.drifts} == {
         old: paths[-1] for paths in names.values() for old in paths[:-1]

@@ -8,7 +8,6 @@ from ifcurrent_apps.rules.drift import (
     apply_rename,
     dependency_changes,
     find_drift,
-    update_history,
     verify,
 )
 from ifcurrent_apps.rules.drift.manifests import Name, declared
@@ -159,7 +158,7 @@ def test_a_broken_manifest_gives_a_warning_and_no_findings(project, broken):
     project.commit({"package.json": broken})
     rule = RuleText(1, "AGENTS.md", 1, "Use lodash.")
 
-    scan = find_drift(project.repository, update_history(project.repository), [rule])
+    scan = find_drift(project.repository, [rule])
 
     assert scan.drifts == ()
     assert scan.warnings[0].startswith("package.json cannot be parsed")

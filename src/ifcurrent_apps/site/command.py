@@ -1,5 +1,7 @@
 """The edge of a command line: what a person can put right is one line, not a traceback."""
 
+import atexit
+import gc
 import importlib
 import sys
 from typing import Annotated, NoReturn
@@ -24,6 +26,10 @@ WithToken = Annotated[bool, typer.Option("--token", help="Print an API token, al
 
 def launch(product: str) -> None:
     """Run a product's commands. Its script is installed even when its extra is not."""
+    # Going through the freshly imported modules, again and again and at exit, takes a third of
+    # a second and frees nothing.
+    gc.set_threshold(50_000)
+    atexit.register(gc.freeze)
     try:
         run(importlib.import_module(f"ifcurrent_apps.{product}.commands").app)
     except ModuleNotFoundError as error:

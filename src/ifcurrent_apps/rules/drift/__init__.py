@@ -3,7 +3,7 @@
 from ifcurrent_apps.rules.drift.dependencies import DependencyChange, dependency_changes
 from ifcurrent_apps.rules.drift.evidence import Evidence, Side, quote, verify
 from ifcurrent_apps.rules.drift.findings import Drift, Kind, RuleText, Scan
-from ifcurrent_apps.rules.drift.history import History, update_history
+from ifcurrent_apps.rules.drift.history import History
 from ifcurrent_apps.rules.drift.renames import apply_rename
 from ifcurrent_apps.rules.drift.sarif import to_sarif
 from ifcurrent_apps.rules.drift.scan import find_drift
@@ -22,6 +22,5 @@ __all__ = [
     "find_drift",
     "quote",
     "to_sarif",
-    "update_history",
     "verify",
 ]

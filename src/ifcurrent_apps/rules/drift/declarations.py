@@ -29,6 +29,7 @@ class Declarations:
         self._history = history
         self._read = read
         self._current: dict[Name, dict[str, str]] = defaultdict(dict)
+        self._quoted: dict[tuple[Name, str, str, Side], tuple[Evidence, ...]] = {}
         self.unreadable: list[str] = []
         for path, entry in tree.items():
             if language_of(path) and entry.is_file:
@@ -59,7 +60,9 @@ class Declarations:
         return last._replace(now=step.now, evidence=evidence)
 
     def evidence(self, name: Name, commit: str, path: str, side: Side) -> tuple[Evidence, ...]:
-        return declaration(self._read, name, commit, path, side)
+        if (asked := (name, commit, path, side)) not in self._quoted:
+            self._quoted[asked] = declaration(self._read, *asked)
+        return self._quoted[asked]
 
     def _is_uncertain(self, name: Name, folder: str) -> bool:
         """A broken manifest may declare anything, and a makefile may match any target."""

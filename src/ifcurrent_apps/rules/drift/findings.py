@@ -5,6 +5,7 @@ from enum import StrEnum
 from typing import Generic, TypeVar
 
 from ifcurrent_apps.rules.drift.evidence import Evidence
+from ifcurrent_apps.rules.drift.history import History
 
 Id = TypeVar("Id")
 
@@ -46,3 +47,4 @@ class Drift(Generic[Id]):
 class Scan(Generic[Id]):
     drifts: tuple[Drift[Id], ...]
     warnings: tuple[str, ...]
+    history: History

@@ -56,10 +56,8 @@ class History:
         return history if history.format == _FORMAT else cls()
 
 
-def update_history(repository: Repository, previous: History | None = None) -> History:
+def update_history(repository: Repository, head: str, previous: History | None) -> History:
     """Read the commits that `previous` has not seen: all of them, if history was rewritten."""
-    if (head := repository.head()) is None:
-        return History()
     cut = tuple(repository.first_commits(head)) if repository.is_shallow() else ()
     if not (
         previous

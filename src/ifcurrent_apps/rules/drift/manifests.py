@@ -41,6 +41,7 @@ def language_of(path: str) -> str | None:
     return match.lastgroup if match and not _FOREIGN.search(path) else None
 
 
+@lru_cache(maxsize=8192)  # every word of every rule is tried as a package
 def canonical(package: str) -> str:
     """Spell a package's name as Python's index does; on npm that merges next to nothing."""
     return re.sub(r"[-_.]+", "-", package).lower()

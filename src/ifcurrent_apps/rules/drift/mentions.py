@@ -102,6 +102,8 @@ def paths(text: str, fragments: Iterable[Fragment]) -> Iterator[Mention]:
         if fragment.kind == "span" and " " in fragment.text.strip() and "/" in fragment.text:
             yield _at(fragment, 0, fragment.text)
         for match in _PATH.finditer(fragment.text):
+            if fragment.kind == "prose" and match[0].isalpha():
+                continue  # most words: none of what follows could make a path of them
             for start, word in _path_words(fragment, match):
                 mention = _at(fragment, start, word)
                 if _is_path(text, fragment, mention):
@@ -238,11 +240,14 @@ def named(
             word = match[0]
             spellings = [word]
             if fragment.kind == "prose" or word[0].isupper():
-                spellings.append(re.sub(r"(?i)\.?js$", "", word))
+                if word[-2:].lower() == "js":
+                    spellings.append(word[:-2].removesuffix("."))
             elif fragment.text.startswith("(", match.end()):
                 spellings.append(word.partition(".")[0])  # as in `requests.get(url)`
-            if package := next((name for name in map(canonical, spellings) if name in among), None):
-                yield fragment, _at(fragment, match.start(), word), package
+            for package in map(canonical, spellings):
+                if package in among:
+                    yield fragment, _at(fragment, match.start(), word), package
+                    break
 
 
 def _before(text: str, mention: Mention) -> str:

@@ -3,6 +3,7 @@
 import os
 import posixpath
 from collections.abc import Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -10,7 +11,7 @@ from ifcurrent_apps.rules.drift import mentions
 from ifcurrent_apps.rules.drift.declarations import Declarations, Loss, Read
 from ifcurrent_apps.rules.drift.evidence import MAX_BLOB_BYTES, Evidence, excerpt
 from ifcurrent_apps.rules.drift.findings import Drift, Id, Kind, RuleText, Scan
-from ifcurrent_apps.rules.drift.history import History
+from ifcurrent_apps.rules.drift.history import History, update_history
 from ifcurrent_apps.rules.drift.manifests import Name, canonical
 from ifcurrent_apps.rules.drift.mentions import Mention, Stated
 from ifcurrent_apps.rules.drift.paths import Fate, Paths
@@ -18,7 +19,7 @@ from ifcurrent_apps.rules.drift.versions import allows
 from ifcurrent_apps.rules.files.discovery import MARKDOWN, import_targets
 from ifcurrent_apps.rules.files.formats import folder_of
 from ifcurrent_apps.rules.files.markdown import Fragment
-from ifcurrent_apps.rules.git.repository import Repository
+from ifcurrent_apps.rules.git.repository import Entry, Repository
 from ifcurrent_apps.site.errors import Invalid
 
 _BUILD_OUTPUT = frozenset({"dist", "node_modules"})
@@ -35,9 +36,11 @@ class _Claim(NamedTuple):
     path: str | None = None
 
 
-def find_drift(repository: Repository, history: History, rules: Iterable[RuleText[Id]]) -> Scan[Id]:
-    """Check `rules` against the commit that `history` ends at. No subject is reported twice."""
-    tree = repository.tree(history.head) if history.head else {}
+def find_drift(
+    repository: Repository, rules: Iterable[RuleText[Id]], previous: History | None = None
+) -> Scan[Id]:
+    """Check `rules` against the current commit. `previous` is the history of an earlier scan."""
+    tree, history = _read(repository, previous)
     with repository.reader(MAX_BLOB_BYTES) as read:
         declarations = Declarations(tree, history, read)
         checker = _Checker(repository, history.head or "", Paths(tree, history), declarations, read)
@@ -48,7 +51,17 @@ def find_drift(repository: Repository, history: History, rules: Iterable[RuleTex
         f"{path} cannot be parsed, so scripts and dependencies near it were not checked. Fix it."
         for path in declarations.unreadable
     )
-    return Scan(drifts, (*history.warnings, *unreadable))
+    return Scan(drifts, (*history.warnings, *unreadable), history)
+
+
+def _read(repository: Repository, previous: History | None) -> tuple[dict[str, Entry], History]:
+    """Both mostly wait for git, so they are read side by side."""
+    if (head := repository.head()) is None:
+        return {}, History()
+    with ThreadPoolExecutor(1) as meanwhile:
+        tree = meanwhile.submit(repository.tree, head)
+        history = update_history(repository, head, previous)
+        return tree.result(), history
 
 
 def _drift(rule: RuleText[Id], claim: _Claim) -> Drift[Id]:

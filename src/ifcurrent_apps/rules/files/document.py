@@ -5,6 +5,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from itertools import pairwise
 
 from ifcurrent_apps.rules.files import markdown
@@ -66,6 +67,7 @@ class Document:
         return self.bom + (text.removesuffix(_line_end(text)) if unterminated else text).encode()
 
 
+@lru_cache(maxsize=32)  # one command reads the same file at several of its steps
 def parse(path: str, data: bytes) -> Document:
     bom = codecs.BOM_UTF8 if data.startswith(codecs.BOM_UTF8) else b""
     lines = split_lines(_decode(path, data))

@@ -17,7 +17,6 @@ from ifcurrent_apps.rules.drift import (
     RuleText,
     dependency_changes,
     find_drift,
-    update_history,
 )
 from ifcurrent_apps.rules.findings.findings import (
     DEPENDENCY_CHANGE,
@@ -96,12 +95,12 @@ class ScanRepository(WorkspaceTask[Material, Survey]):
     def compute(self, material: Material, attempt: ifcurrent.Attempt[Survey]) -> Survey:
         repository, judged = material.clone.open(), material.judged_commit
         previous = History.from_bytes(material.history) if material.history else None
-        history = update_history(repository, previous)
         texts = [
             RuleText(rule_id, path, 1, material.rules[rule_id].text)
             for rule_id, path in material.files.items()
         ]
-        found = find_drift(repository, history, texts)
+        found = find_drift(repository, texts, previous)
+        history = found.history
         claims = [(drift.rule, self._claim(drift)) for drift in found.drifts]
         questions = []
         if attempt.deps.judge and judged and history.head and repository.resolve(judged):
@@ -110,7 +109,7 @@ class ScanRepository(WorkspaceTask[Material, Survey]):
             questions = [each for each in asked if (each.rule_id, each.change.name) not in reported]
         if attempt.deps.judge or not judged:
             judged = history.head
-        warnings = list(dict.fromkeys([*self.warnings, *history.warnings, *found.warnings]))
+        warnings = list(dict.fromkeys([*self.warnings, *found.warnings]))
         return Survey(
             material.rules, claims, questions, history.head, judged, history.to_bytes(), warnings
         )
