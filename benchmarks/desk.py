@@ -1,6 +1,6 @@
 """Does the desk slow down as history piles up? The same requests, on a small and a large clinic.
 
-    python -m benchmarks.desk [--large 500000] [--rounds 15] [--only sqlite|postgres]
+    python -m benchmarks.desk [--large 500000] [--rounds 15] [--postgres]
 
 Both clinics have the same busy weeks around today; the large one has decades before them. Requests
 pass through the whole app, in this process. The two sides take turns.
@@ -8,15 +8,14 @@ pass through the whole app, in this process. The two sides take turns.
 
 import argparse
 import sys
-import tempfile
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack
 from datetime import timedelta
 from itertools import count, islice, product
 
 import sqlalchemy as sa
 
-from benchmarks.guard.timing import Postgres, compare, timed
+from benchmarks.clinic import databases
+from benchmarks.guard.timing import compare, timed
 from ifcurrent_apps.clinic.appointments.tables import appointment_events, appointments
 from ifcurrent_apps.clinic.patients.tables import patients
 from ifcurrent_apps.clinic.providers.setup import add_provider
@@ -99,6 +98,7 @@ def requests(office: Office) -> dict[str, Callable[[], None]]:
         "week's calendar": get("/calendar", view="week", day=office.monday),
         "slot search": get("/api/slots", **search, **{"from": office.monday}),
         "booking": book,
+        "attention": get("/attention"),
     }
 
 
@@ -106,30 +106,22 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--large", type=int, default=500_000)
     parser.add_argument("--rounds", type=int, default=15, choices=range(1, 100), metavar="1..99")
-    parser.add_argument("--only", choices=["sqlite", "postgres"])
+    parser.add_argument("--postgres", action="store_true")
     options, ratios = parser.parse_args(), []
-    for database in [options.only] if options.only else ["sqlite", "postgres"]:
-        with ExitStack() as stack:
-            if database == "sqlite":
-                folder = stack.enter_context(tempfile.TemporaryDirectory())
-                urls = [f"sqlite:///{folder}/{name}.db" for name in "ab"]
-            else:
-                server = stack.enter_context(Postgres(durable=True))
-                urls = [stack.enter_context(server.database()) for _ in "ab"]
-            small, large = (stack.enter_context(Office(url)) for url in urls)
-            fill(small, SMALL)
-            fill(large, options.large)
-            with large.engine.connect() as tx:
-                stored = tx.scalar(sa.select(sa.func.count()).select_from(appointments))
-            few, many = requests(small), requests(large)
-            for name in few:
-                slow, quick, ratio = compare(timed(many[name]), timed(few[name]), options.rounds)
-                ratios.append(ratio)
-                print(
-                    f"{database:9}{name:16}{quick * 1000:6.1f} ms with {SMALL:,}, "
-                    f"{slow * 1000:6.1f} ms with {stored:,}: {ratio:.2f}x",
-                    flush=True,
-                )
+    with databases(options.postgres) as new, Office(new()) as small, Office(new()) as large:
+        fill(small, SMALL)
+        fill(large, options.large)
+        with large.engine.connect() as tx:
+            stored = tx.scalar(sa.select(sa.func.count()).select_from(appointments))
+        few, many = requests(small), requests(large)
+        for name in few:
+            slow, quick, ratio = compare(timed(many[name]), timed(few[name]), options.rounds)
+            ratios.append(ratio)
+            print(
+                f"{name:16}{quick * 1000:6.1f} ms with {SMALL:,}, "
+                f"{slow * 1000:6.1f} ms with {stored:,}: {ratio:.2f}x",
+                flush=True,
+            )
     sys.exit(max(ratios) > TARGET)
 
 

@@ -2,31 +2,30 @@
 
     python -m benchmarks.importing [--rows 100000] [--postgres]
 
-Each file is imported into a new database, then once more. A tenth of it shows how the cost grows.
+Each file is imported into a new database, and the last once more. A tenth shows how the cost grows.
 """
 
 import argparse
 import csv
-import os
 import random
-import subprocess
-import sys
 import tempfile
 import time
 from collections.abc import Iterator
-from contextlib import ExitStack
+from concurrent.futures import ThreadPoolExecutor
 from datetime import datetime, timedelta
 from itertools import count, islice, product
 from pathlib import Path
-from uuid import uuid4
+from threading import Event
 
 import xlsxwriter
 
-from tests.support.postgres import Postgres
+from benchmarks.clinic import databases, run
+from ifcurrent_apps.clinic.scopes import clinic_scope
+from ifcurrent_apps.clinic.store import open_store
+from ifcurrent_apps.site.database import make_engine
 
 TARGET_SECONDS, TARGET_MB = 30, 500  # for 100,000 rows
 HEADER = ["Id", "Doctor", "Specialty", "Patient", "Date", "Time", "Minutes", "Status"]
-COMMAND = [sys.executable, "-c", "from ifcurrent_apps.clinic.cli import main; main()"]
 
 
 def visits(rows: int) -> Iterator[list[object]]:
@@ -57,23 +56,30 @@ def write(path: Path, rows: int) -> None:
             sheet.write_row(number, 0, row)
 
 
-def run(url: str, *args: str, expect: str = "") -> tuple[float, float]:
-    """Seconds and peak MB of one command."""
-    started = time.perf_counter()
-    with subprocess.Popen([*COMMAND, "--db", url, *args], stdout=subprocess.PIPE, text=True) as job:
-        said = job.stdout.read()
-        _, status, usage = os.wait4(job.pid, 0)
-    if status or expect not in said:
-        sys.exit(f"{args[0]} failed: {said}")
-    peak = usage.ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10)
-    return time.perf_counter() - started, peak
+def keep_asking(url: str, done: Event) -> float:
+    """Take the clinic's gate five times a second, as bookings would. Returns the longest wait."""
+    engine, longest = make_engine(url), 0.0
+    store = open_store(engine)
+    while not done.wait(0.2):
+        asked = time.perf_counter()
+        store.transact(lambda tx: None, clinic_scope(1))
+        longest = max(longest, time.perf_counter() - asked)
+    engine.dispose()
+    return longest
 
 
-def measure(url: str, file: Path, rows: int) -> list[tuple[float, float]]:
-    write(file, rows)
-    run(url, "init", "--timezone", "America/New_York", "--hours", "Mon-Fri 09:00-17:00")
-    command = ["import", "appointments", str(file), "--month-first"]
-    return [run(url, *command, expect=f"{rows:,} {what}") for what in ("added", "unchanged")]
+def measure(label: str, url: str, file: Path, expect: str) -> None:
+    with ThreadPoolExecutor() as desk:
+        wait = desk.submit(keep_asking, url, done := Event())
+        try:
+            cost = run(url, "import", "appointments", str(file), "--month-first", expect=expect)
+        finally:
+            done.set()
+    print(
+        f"{label:14}{cost.seconds:5.1f} s, {cost.peak_mb:3.0f} MB;"
+        f" a booking waited at most {wait.result():.1f} s",
+        flush=True,
+    )
 
 
 def main() -> None:
@@ -81,24 +87,18 @@ def main() -> None:
     parser.add_argument("--rows", type=int, default=100_000)
     parser.add_argument("--postgres", action="store_true")
     args = parser.parse_args()
-    with ExitStack() as stack:
-        folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
-        server = stack.enter_context(Postgres()) if args.postgres else None
-
-        def new_database() -> str:
-            if server:
-                return stack.enter_context(server.database())
-            return f"sqlite:///{folder / uuid4().hex}"
-
-        print(f"{args.rows:,} rows; target for 100,000: {TARGET_SECONDS} s, {TARGET_MB} MB")
-        for form in ("csv", "xlsx"):
-            file = folder / f"visits.{form}"
-            (tenth, _), _ = measure(new_database(), file, args.rows // 10)
-            (first, peak), (again, peak_again) = measure(new_database(), file, args.rows)
-            print(
-                f"{form:4}  {first:5.1f} s, {peak:3.0f} MB, {first / tenth:.1f}x a tenth of it;"
-                f"  again {again:5.1f} s, {peak_again:3.0f} MB"
-            )
+    print(f"{args.rows:,} rows; target for 100,000: {TARGET_SECONDS} s, {TARGET_MB} MB")
+    with databases(args.postgres) as new_database, tempfile.TemporaryDirectory() as folder:
+        for label, form, rows in [
+            ("a tenth, csv", "csv", args.rows // 10),
+            ("xlsx", "xlsx", args.rows),
+            ("csv", "csv", args.rows),
+        ]:
+            url, file = new_database(), Path(folder, f"visits.{form}")
+            write(file, rows)
+            run(url, "init", "--timezone", "America/New_York", "--hours", "Mon-Fri 09:00-17:00")
+            measure(label, url, file, f"{rows:,} added")
+        measure("csv again", url, file, f"{rows:,} unchanged")
 
 
 if __name__ == "__main__":

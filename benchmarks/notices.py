@@ -8,16 +8,13 @@ memory grows with it, and bare signed requests show what this machine's HTTP alo
 
 import argparse
 import os
-import subprocess
 import sys
 import tempfile
 import time
-from contextlib import ExitStack
 from datetime import UTC, datetime, timedelta
-from pathlib import Path
-from uuid import uuid4
 from zoneinfo import ZoneInfo
 
+from benchmarks.clinic import databases, run
 from ifcurrent_apps.clinic.appointments.changes import create_all
 from ifcurrent_apps.clinic.appointments.states import Status
 from ifcurrent_apps.clinic.clinics.setup import create_clinic
@@ -33,10 +30,8 @@ from ifcurrent_apps.clinic.store import open_store
 from ifcurrent_apps.site.accounts import add_tenant
 from ifcurrent_apps.site.database import make_engine
 from tests.clinic.carriers import Receiver
-from tests.support.postgres import Postgres
 
 TARGET_RATE = 100
-COMMAND = [sys.executable, "-c", "from ifcurrent_apps.clinic.cli import main; main()"]
 VISIT = timedelta(minutes=30)
 
 
@@ -74,11 +69,8 @@ def drain(url: str, size: int) -> tuple[float, float, float]:
     with Stopwatch() as receiver, tempfile.TemporaryDirectory() as keys:
         os.environ["IFCURRENT_CLINIC_KEYS"] = keys
         fill(url, receiver, size)
-        command = [*COMMAND, "--db", url, "notices", "send"]
-        with subprocess.Popen(command, stdout=subprocess.DEVNULL) as sender:
-            _, _, usage = os.wait4(sender.pid, 0)
-        peak = usage.ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10)
-        return receiver.rate(size), peak, usage.ru_utime + usage.ru_stime
+        cost = run(url, "notices", "send")
+        return receiver.rate(size), cost.peak_mb, cost.cpu_seconds
 
 
 def bare(size: int) -> float:
@@ -95,15 +87,7 @@ def main() -> None:
     parser.add_argument("--postgres", action="store_true")
     args = parser.parse_args()
     size, tenth = args.notices, max(args.notices // 10, 2)
-    with ExitStack() as stack:
-        folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
-        server = stack.enter_context(Postgres()) if args.postgres else None
-
-        def new_database() -> str:
-            if server:
-                return stack.enter_context(server.database())
-            return f"sqlite:///{folder / uuid4().hex}"
-
+    with databases(args.postgres) as new_database:
         _, small_peak, small_cpu = drain(new_database(), tenth)
         most = bare(tenth)
         rate, peak, cpu = drain(new_database(), size)

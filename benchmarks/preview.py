@@ -6,13 +6,13 @@ Every appointment breaks the draft, so the list to store is as long as it can be
 """
 
 import argparse
-import tempfile
 import time
 from contextlib import ExitStack
 from datetime import UTC, datetime, timedelta
 from zoneinfo import ZoneInfo
 
 import ifcurrent
+from benchmarks.clinic import databases
 from ifcurrent_apps.clinic.appointments.changes import Columns, create_all
 from ifcurrent_apps.clinic.appointments.states import Status
 from ifcurrent_apps.clinic.clinics.setup import create_clinic
@@ -23,7 +23,6 @@ from ifcurrent_apps.clinic.store import Service, open_service
 from ifcurrent_apps.clinic.users import ROLES
 from ifcurrent_apps.site import accounts
 from ifcurrent_apps.site.database import make_engine
-from tests.support.postgres import Postgres
 
 NOW = datetime(2030, 3, 4, tzinfo=UTC)
 
@@ -64,11 +63,8 @@ def main() -> None:
     parser.add_argument("--appointments", type=int, default=100_000)
     parser.add_argument("--postgres", action="store_true")
     args = parser.parse_args()
-    with ExitStack() as stack:
-        url = f"sqlite:///{stack.enter_context(tempfile.TemporaryDirectory())}/clinic.db"
-        if args.postgres:
-            url = stack.enter_context(stack.enter_context(Postgres()).database())
-        service = open_service(make_engine(url))
+    with databases(args.postgres) as new_database, ExitStack() as stack:
+        service = open_service(make_engine(new_database()))
         stack.callback(service.engine.dispose)
         tenth, _ = measure(service, args.appointments // 10)
         judging, committing = measure(service, args.appointments)

@@ -8,7 +8,7 @@ from threading import Barrier
 import httpx2
 import pytest
 
-from ifcurrent_apps.clinic.importing import appointments
+from ifcurrent_apps.clinic.importing import merging
 from ifcurrent_apps.clinic.patients.setup import add_patient
 from ifcurrent_apps.clinic.providers.setup import add_provider
 from ifcurrent_apps.clinic.store import open_service
@@ -123,8 +123,8 @@ def test_a_booking_waits_for_an_imports_writing_but_not_for_its_report(
 
     staff, bookings, done = any_office.staff, [], []
     for name, clock, waited_for in [("_write", "10:00", False), ("Rules", "11:00", True)]:
-        step = with_a_booking_meanwhile(getattr(appointments, name), clock, waited_for)
-        monkeypatch.setattr(appointments, name, step)
+        step = with_a_booking_meanwhile(getattr(merging, name), clock, waited_for)
+        monkeypatch.setattr(merging, name, step)
     terminal = Terminal(url, tmp_path, capsys)
     file = terminal.file(f"provider,start,minutes\nDr. Kim,{any_office.monday} 10:00,30")
     with ThreadPoolExecutor() as desk:

@@ -9,6 +9,7 @@ import sqlalchemy as sa
 from hypothesis import given
 from hypothesis import strategies as st
 
+from ifcurrent_apps.clinic import rows
 from ifcurrent_apps.clinic.appointments import changes
 from ifcurrent_apps.clinic.appointments.listing import list_appointments
 from ifcurrent_apps.clinic.appointments.states import Status
@@ -16,11 +17,12 @@ from ifcurrent_apps.clinic.appointments.tables import LONGEST_APPOINTMENT
 from ifcurrent_apps.clinic.clinics import closures
 from ifcurrent_apps.clinic.clinics import setup as clinics
 from ifcurrent_apps.clinic.clinics.clock import whole_days
-from ifcurrent_apps.clinic.clinics.hours import WeeklyPeriod, format_hours, parse_hours
+from ifcurrent_apps.clinic.clinics.hours import format_hours, parse_hours
 from ifcurrent_apps.clinic.columns import metadata
 from ifcurrent_apps.clinic.patients import setup as patients
 from ifcurrent_apps.clinic.providers.setup import add_provider
 from ifcurrent_apps.clinic.schedule import Span, load
+from ifcurrent_apps.clinic.schedule.spans import Hours
 from ifcurrent_apps.clinic.scopes import clinic_scope
 from ifcurrent_apps.clinic.store import open_store
 from ifcurrent_apps.clinic.treatments import equipment
@@ -150,8 +152,7 @@ def test_treatments_and_downtime_reach_the_rules(tx):
     assert schedule.equipment[scanner.id].downtime == (MORNING, MORNING)
     with pytest.raises(Invalid, match="3 cannot be out of use"):
         equipment.add_downtime(tx, scanner, MORNING, 3)
-    equipment.remove_downtime(tx, 1, outage)
-    assert equipment.list_downtime(tx, 1) == []
+    assert [each.id for each in equipment.list_downtime(tx, 1)] == [outage]
 
 
 def test_a_clinics_settings_can_be_changed(tx):
@@ -166,7 +167,7 @@ def test_what_belongs_to_another_is_not_found(tx):
     ann = patients.find_patient(tx, 1, patients.add_patient(tx, 1, "Ann"))
     for attempt in [
         lambda: clinics.find_clinic(tx, 2, 1),
-        lambda: closures.remove_closure(tx, 2, closure),
+        lambda: rows.remove(tx, closures.closures, 2, closure, "closure"),
         lambda: patients.find_patient(tx, 2, ann.id),
         lambda: patients.find_patient(tx, 2, "Ann"),
         lambda: patients.update_patient(tx, 2, ann),
@@ -206,7 +207,7 @@ def test_senseless_hours_are_refused(text):
 @given(st.dictionaries(st.integers(0, 6), st.sets(st.integers(0, 1440), min_size=2), min_size=1))
 def test_hours_survive_being_written_out(edges):
     week = [
-        WeeklyPeriod(day, start, end)
+        Hours(day, start, end)
         for day, minutes in sorted(edges.items())
         for start, end in zip(sorted(minutes)[::2], sorted(minutes)[1::2], strict=False)
     ]

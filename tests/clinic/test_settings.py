@@ -129,3 +129,14 @@ def test_a_file_that_nobody_confirms_is_forgotten(office, monkeypatch):
     monkeypatch.setattr(waiting, "KEPT", timedelta(0))
     waiting.forget_old(office.engine)
     assert office.admin.get(sent.headers["Location"]).status_code == 404
+
+
+def test_an_import_takes_its_days_as_from_and_to_like_an_export(office):
+    rows = [f"Dr. Kim,{office.monday + timedelta(days=n)} 10:00,30" for n in range(3)]
+    file = {"file": ("visits.csv", "\n".join(["provider,start,minutes", *rows]))}
+    days = dict.fromkeys(["from", "to"], str(office.monday + timedelta(days=1)))
+
+    page = office.admin.post("/import", data={"kind": "appointments"}, files=file)
+    assert "1 added" in office.admin.get(page.headers["Location"], params=days).text
+    answer = office.admin.post("/api/import", data={"kind": "appointments", **days}, files=file)
+    assert [item["place"] for item in answer.json()["items"]] == ["row 3"]

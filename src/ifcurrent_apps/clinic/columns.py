@@ -26,10 +26,8 @@ def weekly_period() -> list[SchemaItem]:
     """Part of a weekday (Monday is 0), in minutes on the local clock, so that 24:00 can be said."""
     return [
         Column("weekday", Integer, nullable=False),
-        Column("start_minute", Integer, nullable=False),
-        Column("end_minute", Integer, nullable=False),
+        Column("opens", Integer, nullable=False),
+        Column("closes", Integer, nullable=False),
         CheckConstraint("weekday BETWEEN 0 AND 6", name="weekday"),
-        CheckConstraint(
-            "0 <= start_minute AND start_minute < end_minute AND end_minute <= 1440", name="period"
-        ),
+        CheckConstraint("0 <= opens AND opens < closes AND closes <= 1440", name="period"),
     ]

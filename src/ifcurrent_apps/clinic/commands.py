@@ -15,7 +15,7 @@ from ifcurrent_apps.clinic.importing.commands import import_
 from ifcurrent_apps.clinic.notices.commands import notices
 from ifcurrent_apps.clinic.planning.commands import replan
 from ifcurrent_apps.clinic.policies.commands import policy
-from ifcurrent_apps.clinic.providers.commands import absence
+from ifcurrent_apps.clinic.time_off.commands import absence
 from ifcurrent_apps.clinic.users.commands import user
 from ifcurrent_apps.clinic.web.commands import demo, serve
 

@@ -10,6 +10,7 @@ import typer
 from sqlalchemy import Connection, Engine, inspect
 
 import ifcurrent
+from ifcurrent_apps.clinic.blame import blaming
 from ifcurrent_apps.clinic.clinics.clock import parse_instant
 from ifcurrent_apps.clinic.clinics.setup import Clinic, find_clinic, list_clinics
 from ifcurrent_apps.clinic.clinics.tables import clinics
@@ -57,10 +58,8 @@ class Desk:
             raise _not_set_up(engine)
         store = open_store(engine)
         clinic = _chosen(engine, settings.clinic)
-        try:
+        with blaming("--now"):
             now = parse_instant(settings.now, clinic.zone) if settings.now else datetime.now(UTC)
-        except Invalid as error:
-            raise Invalid(str(error), field="--now") from None
         return Desk(engine, store, clinic, now)
 
     @property

@@ -1,26 +1,22 @@
 from dataclasses import dataclass
-from datetime import date, datetime
-from typing import Annotated
+from datetime import datetime
 from zoneinfo import ZoneInfo
 
-from fastapi import APIRouter, Query, Response
+from fastapi import APIRouter, Response
 
 from ifcurrent_apps.clinic.appointments import changes
 from ifcurrent_apps.clinic.appointments.access import Opened, providers_seen
 from ifcurrent_apps.clinic.appointments.attention import Need, needing_attention
 from ifcurrent_apps.clinic.appointments.listing import Listed, list_appointments
 from ifcurrent_apps.clinic.appointments.states import Status
+from ifcurrent_apps.clinic.booking.slots import MOST_DAYS
 from ifcurrent_apps.clinic.clinics.clock import whole_days
+from ifcurrent_apps.clinic.web.fields import First, Last
 from ifcurrent_apps.clinic.web.visit import AtDesk, Staff
 from ifcurrent_apps.site import web
 from ifcurrent_apps.site.errors import Invalid
 
-MOST_DAYS = 62
-
 router = APIRouter(tags=["Appointments"])
-
-First = Annotated[date | None, Query(alias="from", description="By default, today.")]
-Last = Annotated[date | None, Query(alias="to", description="Included.")]
 
 
 @dataclass(frozen=True)

@@ -1,4 +1,4 @@
-from datetime import date, timedelta
+from datetime import date
 
 from fastapi import APIRouter, Request, Response
 
@@ -11,8 +11,10 @@ from ifcurrent_apps.clinic.appointments.story import told
 from ifcurrent_apps.clinic.desk import Desk
 from ifcurrent_apps.clinic.notices.log import notices_of
 from ifcurrent_apps.clinic.patients.setup import find_patient
+from ifcurrent_apps.clinic.planning.misfits import days_to_plan
 from ifcurrent_apps.clinic.providers.setup import list_providers
 from ifcurrent_apps.clinic.schedule import Rules, load
+from ifcurrent_apps.clinic.schedule.spans import covering
 from ifcurrent_apps.clinic.web.visit import AtDesk, Staff
 from ifcurrent_apps.site import web
 
@@ -74,6 +76,6 @@ def _steps(desk: Desk, it: Listed, *, hit: bool) -> list[tuple[str, Status]]:
 
 def _days_to_plan(desk: Desk, found: list[Waiting]) -> tuple[date, date] | None:
     """The days of what a plan could move, and a week after them to move it to."""
-    starts = (each.appointment.starts_at for each in found if each.need in ("hit", "unplaced"))
-    days = [start.astimezone(desk.clinic.zone).date() for start in starts if start > desk.now]
-    return (min(days), max(days) + timedelta(days=7)) if days else None
+    movable = (each.appointment for each in found if each.need in ("hit", "unplaced"))
+    spans = [each.span for each in movable if each.starts_at > desk.now]
+    return days_to_plan(desk, covering(spans)) if spans else None

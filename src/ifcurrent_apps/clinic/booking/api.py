@@ -9,10 +9,11 @@ from fastapi.encoders import jsonable_encoder
 from fastapi.responses import JSONResponse
 
 from ifcurrent_apps.clinic.appointments.access import Opened, providers_seen
-from ifcurrent_apps.clinic.appointments.api import Appointment, First, Last
+from ifcurrent_apps.clinic.appointments.api import Appointment
 from ifcurrent_apps.clinic.appointments.listing import Listed
 from ifcurrent_apps.clinic.booking import orders, slots
 from ifcurrent_apps.clinic.desk import Desk
+from ifcurrent_apps.clinic.web.fields import First, Last
 from ifcurrent_apps.clinic.web.visit import AtDesk, Staff
 from ifcurrent_apps.site import web
 

@@ -8,22 +8,23 @@ from threading import Lock
 from typing import Annotated, Literal, TypeVar
 
 from fastapi import Response
-from pydantic import BaseModel, Field, StrictInt
+from pydantic import BaseModel, Field
 from sqlalchemy import Connection
 
 import ifcurrent
 from ifcurrent_apps.clinic.appointments.access import check_may_change
 from ifcurrent_apps.clinic.appointments.listing import Listed, get_appointment
 from ifcurrent_apps.clinic.appointments.states import OPEN, Status
+from ifcurrent_apps.clinic.blame import blaming
 from ifcurrent_apps.clinic.booking.changes import Change, carry_out, drafted
 from ifcurrent_apps.clinic.clinics.clock import parse_instant
 from ifcurrent_apps.clinic.desk import Desk
-from ifcurrent_apps.clinic.names import LONGEST_TEXT
 from ifcurrent_apps.clinic.patients.setup import add_patient, find_patient
 from ifcurrent_apps.clinic.providers.setup import find_provider
 from ifcurrent_apps.clinic.schedule import Appointment
 from ifcurrent_apps.clinic.scopes import clinic_scope, patient_scope
 from ifcurrent_apps.clinic.treatments.setup import LONGEST_MINUTES, find_treatment
+from ifcurrent_apps.clinic.web.fields import Reference, Text
 from ifcurrent_apps.site import web
 from ifcurrent_apps.site.errors import Invalid, NotFound, StaleVersion
 
@@ -35,8 +36,6 @@ NEWCOMERS = 0
 T = TypeVar("T")
 Answer = Callable[[Listed], Response]
 
-Text = Annotated[str, Field(max_length=LONGEST_TEXT)]
-Reference = Annotated[StrictInt | Text, Field(description="An id, or an unambiguous name.")]
 Minutes = Annotated[int, Field(ge=1, le=LONGEST_MINUTES)]
 Start = Annotated[Text, Field(description="ISO 8601. Without an offset, it is clinic time.")]
 Overbook = Annotated[bool, Field(description="Exceed a capacity if need be. It takes a `reason`.")]
@@ -164,10 +163,8 @@ def _edited(tx: Connection, desk: Desk, before: Appointment, edit: Edit) -> Appo
 
 
 def _start(desk: Desk, text: str) -> datetime:
-    try:
+    with blaming("start"):
         return parse_instant(text, desk.clinic.zone)
-    except Invalid as error:
-        raise Invalid(str(error), field="start") from None
 
 
 def _transact(desk: Desk, patient_id: int | None, write: Callable[[Connection], T]) -> T:

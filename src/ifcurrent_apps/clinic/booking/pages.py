@@ -1,10 +1,11 @@
 import re
 from calendar import Calendar
 from collections import defaultdict
+from dataclasses import asdict, dataclass, replace
 from datetime import date, timedelta
 from typing import Annotated, Any
 
-from fastapi import APIRouter, Form, Request, Response
+from fastapi import APIRouter, Depends, Form, Request, Response
 from sqlalchemy import Connection
 
 from ifcurrent_apps.clinic.appointments.access import Opened
@@ -16,7 +17,8 @@ from ifcurrent_apps.clinic.patients.setup import find_patient
 from ifcurrent_apps.clinic.providers.setup import find_provider, list_providers
 from ifcurrent_apps.clinic.schedule import Appointment
 from ifcurrent_apps.clinic.treatments.setup import list_treatments
-from ifcurrent_apps.clinic.web.visit import AtDesk, Day, MayBeBlank, Staff
+from ifcurrent_apps.clinic.web.fields import Day, MayBeBlank
+from ifcurrent_apps.clinic.web.visit import AtDesk, Staff
 from ifcurrent_apps.clinic.web.wording import words
 from ifcurrent_apps.site import web
 
@@ -27,55 +29,49 @@ router = APIRouter()
 Minutes = Annotated[orders.Minutes | None, MayBeBlank]
 
 
+@dataclass(frozen=True)
+class Asked:
+    """What the desk has said of a booking so far, as it passes from page to page."""
+
+    treatment: str = ""
+    minutes: Minutes = None
+    provider: str = ""
+    patient: str = ""
+
+
 class EditForm(orders.Edit):
     version: int
 
 
 @router.get("/book")
 def find_a_time(
-    request: Request,
-    me: Staff,
-    desk: AtDesk,
-    treatment: str = "",
-    minutes: Minutes = None,
-    provider: str = "",
-    patient: str = "",
-    day: Day = None,
+    request: Request, me: Staff, desk: AtDesk, asked: Annotated[Asked, Depends()], day: Day = None
 ) -> Response:
-    minutes = None if treatment else minutes or USUAL_MINUTES
-    asked = {"treatment": treatment, "minutes": minutes, "provider": provider, "patient": patient}
+    asked = replace(asked, minutes=None if asked.treatment else asked.minutes or USUAL_MINUTES)
     with desk.engine.connect() as tx:
-        wish = slots.wanted(tx, desk, patient, treatment, minutes)
+        wish = slots.wanted(tx, desk, asked.patient, asked.treatment, asked.minutes)
         return web.render(
             request,
             "booking/find.html",
-            asked=asked,
+            asked=asdict(asked),
             treatments=list_treatments(tx, desk.clinic.id),
-            patient=find_patient(tx, me.tenant_id, patient) if patient else None,
-            **_month_of_slots(tx, desk, wish, provider, day),
+            patient=find_patient(tx, me.tenant_id, asked.patient) if asked.patient else None,
+            **_month_of_slots(tx, desk, wish, asked.provider, day),
         )
 
 
 @router.get("/book/new")
 def new_booking(
-    request: Request,
-    me: Staff,
-    desk: AtDesk,
-    treatment: str = "",
-    minutes: Minutes = None,
-    provider: str = "",
-    patient: str = "",
-    start: str = "",
+    request: Request, me: Staff, desk: AtDesk, asked: Annotated[Asked, Depends()], start: str = ""
 ) -> Response:
-    asked = {"treatment": treatment, "minutes": minutes, "provider": provider, "start": start}
     with desk.engine.connect() as tx:
         return web.render(
             request,
             "booking/new.html",
-            asked=asked,
+            asked=asdict(asked) | {"start": start},
             providers=list_providers(tx, desk.clinic.id),
             treatments=list_treatments(tx, desk.clinic.id),
-            patient=find_patient(tx, me.tenant_id, patient) if patient else None,
+            patient=find_patient(tx, me.tenant_id, asked.patient) if asked.patient else None,
         )
 
 

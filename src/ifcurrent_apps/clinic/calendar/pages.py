@@ -9,7 +9,8 @@ from ifcurrent_apps.clinic.calendar.layout import draw
 from ifcurrent_apps.clinic.clinics.clock import check_year
 from ifcurrent_apps.clinic.clinics.setup import hours_of
 from ifcurrent_apps.clinic.desk import Desk
-from ifcurrent_apps.clinic.web.visit import AtDesk, Day
+from ifcurrent_apps.clinic.web.fields import Day
+from ifcurrent_apps.clinic.web.visit import AtDesk
 from ifcurrent_apps.site import web
 
 router = APIRouter()

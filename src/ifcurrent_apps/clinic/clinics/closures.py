@@ -28,7 +28,3 @@ def list_closures(tx: Connection, clinic_id: int, span: Span | None = None) -> l
         Closure(row.id, Span(row.starts_at, row.ends_at), row.reason)
         for row in rows.during(tx, closures, clinic_id, span)
     ]
-
-
-def remove_closure(tx: Connection, clinic_id: int, closure_id: int) -> None:
-    rows.remove(tx, closures, clinic_id, closure_id, "closure")

@@ -3,8 +3,8 @@
 import re
 from collections.abc import Iterable
 from itertools import groupby
-from typing import NamedTuple
 
+from ifcurrent_apps.clinic.schedule.spans import Hours
 from ifcurrent_apps.site.errors import Invalid
 
 DEFAULT_HOURS = "Mon-Fri 09:00-12:00,13:00-18:00"
@@ -16,13 +16,7 @@ _PART = re.compile(
 _EXAMPLE = 'Write hours as "Mon-Fri 09:00-12:00,13:00-18:00; Sat 09:00-12:00".'
 
 
-class WeeklyPeriod(NamedTuple):
-    weekday: int  # Monday is 0
-    start_minute: int
-    end_minute: int
-
-
-def parse_hours(text: str) -> list[WeeklyPeriod]:
+def parse_hours(text: str) -> list[Hours]:
     """The periods in order. Those that touch or overlap are joined."""
     tidy = re.sub(r" ?[-\N{EN DASH}] ?", "-", " ".join(text.casefold().split()))
     parts = [_part(word) for word in re.findall(r"[^ ,;]+", tidy)]
@@ -30,7 +24,7 @@ def parse_hours(text: str) -> list[WeeklyPeriod]:
     if not runs or len(runs) % 2 or runs[0][0]["first"] is None:
         raise Invalid(f"Each list of days needs times after it. {_EXAMPLE}")
     return _joined(
-        WeeklyPeriod(weekday, *_minutes(span))
+        Hours(weekday, *_minutes(span))
         for days, spans in zip(runs[::2], runs[1::2], strict=True)
         for part in days
         for weekday in _weekdays(part)
@@ -38,7 +32,7 @@ def parse_hours(text: str) -> list[WeeklyPeriod]:
     )
 
 
-def format_hours(periods: Iterable[WeeklyPeriod]) -> str:
+def format_hours(periods: Iterable[Hours]) -> str:
     """The shortest text that `parse_hours` reads as these periods."""
     spans: list[list[str]] = [[] for _ in _WEEKDAYS]
     for weekday, start, end in sorted(periods):
@@ -78,12 +72,12 @@ def _minutes(span: re.Match[str]) -> tuple[int, int]:
     return start, end
 
 
-def _joined(periods: Iterable[WeeklyPeriod]) -> list[WeeklyPeriod]:
-    joined: list[WeeklyPeriod] = []
+def _joined(periods: Iterable[Hours]) -> list[Hours]:
+    joined: list[Hours] = []
     for period in sorted(periods):
         last = joined[-1] if joined else None
-        if last and last.weekday == period.weekday and period.start_minute <= last.end_minute:
-            joined[-1] = last._replace(end_minute=max(last.end_minute, period.end_minute))
+        if last and last.weekday == period.weekday and period.opens <= last.closes:
+            joined[-1] = last._replace(closes=max(last.closes, period.closes))
         else:
             joined.append(period)
     return joined

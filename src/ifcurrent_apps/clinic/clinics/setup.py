@@ -2,13 +2,14 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from typing import Any
 from zoneinfo import ZoneInfo
 
-from sqlalchemy import Connection, delete, insert, select, update
+from sqlalchemy import Connection, Row, delete, select, update
 
-from ifcurrent_apps.clinic import names
-from ifcurrent_apps.clinic.clinics.hours import WeeklyPeriod
+from ifcurrent_apps.clinic import names, rows
 from ifcurrent_apps.clinic.clinics.tables import clinics, opening_hours
+from ifcurrent_apps.clinic.schedule.spans import Hours
 from ifcurrent_apps.site.errors import Invalid
 
 DEFAULT_GRID = 15
@@ -23,20 +24,24 @@ class Clinic:
     grid_minutes: int
     max_patients: int | None
 
+    @staticmethod
+    def of(row: Row[Any]) -> "Clinic":
+        zone = ZoneInfo(row.timezone)
+        return Clinic(row.id, row.tenant_id, row.name, zone, row.grid_minutes, row.max_patients)
+
 
 def create_clinic(
     tx: Connection,
     tenant_id: int,
     name: str,
     zone: ZoneInfo,
-    hours: Iterable[WeeklyPeriod],
+    hours: Iterable[Hours],
     *,
     grid_minutes: int = DEFAULT_GRID,
     max_patients: int | None = None,
 ) -> Clinic:
     draft = Clinic(0, tenant_id, name, zone, grid_minutes, max_patients)
-    statement = insert(clinics).values(tenant_id=tenant_id, **_checked(tx, draft))
-    clinic_id = tx.execute(statement.returning(clinics.c.id)).scalar_one()
+    clinic_id = rows.add(tx, clinics, tenant_id=tenant_id, **_checked(tx, draft))
     set_hours(tx, clinic_id, hours)
     return find_clinic(tx, tenant_id, clinic_id)
 
@@ -51,26 +56,21 @@ def list_clinics(tx: Connection, tenant_id: int | None) -> list[Clinic]:
     query = select(clinics).order_by(clinics.c.id)
     if tenant_id is not None:
         query = query.where(clinics.c.tenant_id == tenant_id)
-    return [
-        Clinic(r.id, r.tenant_id, r.name, ZoneInfo(r.timezone), r.grid_minutes, r.max_patients)
-        for r in tx.execute(query)
-    ]
+    return [Clinic.of(row) for row in tx.execute(query)]
 
 
 def find_clinic(tx: Connection, tenant_id: int | None, reference: int | str) -> Clinic:
     return names.pick(list_clinics(tx, tenant_id), reference, "clinic")
 
 
-def hours_of(tx: Connection, clinic_id: int) -> list[WeeklyPeriod]:
-    query = select(*opening_hours.c[WeeklyPeriod._fields])
-    rows = tx.execute(query.where(opening_hours.c.clinic_id == clinic_id))
-    return sorted(WeeklyPeriod(*row) for row in rows)
+def hours_of(tx: Connection, clinic_id: int) -> list[Hours]:
+    query = select(*opening_hours.c[Hours._fields])
+    return sorted(Hours(*row) for row in tx.execute(query.filter_by(clinic_id=clinic_id)))
 
 
-def set_hours(tx: Connection, clinic_id: int, hours: Iterable[WeeklyPeriod]) -> None:
+def set_hours(tx: Connection, clinic_id: int, hours: Iterable[Hours]) -> None:
     tx.execute(delete(opening_hours).where(opening_hours.c.clinic_id == clinic_id))
-    for period in hours:
-        tx.execute(insert(opening_hours).values(clinic_id=clinic_id, **period._asdict()))
+    rows.add_all(tx, opening_hours, [{"clinic_id": clinic_id, **each._asdict()} for each in hours])
 
 
 def _checked(tx: Connection, clinic: Clinic) -> dict[str, object]:

@@ -5,7 +5,8 @@ from fastapi import APIRouter, Query, Response
 from ifcurrent_apps.clinic.clinics.clock import between
 from ifcurrent_apps.clinic.exporting import files
 from ifcurrent_apps.clinic.exporting.records import Format, Subject
-from ifcurrent_apps.clinic.web.visit import AtDesk, Day
+from ifcurrent_apps.clinic.web.fields import Day
+from ifcurrent_apps.clinic.web.visit import AtDesk
 from ifcurrent_apps.site import web
 
 router = APIRouter(tags=["Files"])

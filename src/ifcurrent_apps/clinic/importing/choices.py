@@ -10,15 +10,15 @@ from fastapi import UploadFile
 from pydantic import BaseModel, Field, model_validator
 
 from ifcurrent_apps.clinic import names
-from ifcurrent_apps.clinic.booking.orders import Text
 from ifcurrent_apps.clinic.importing.options import MOST_BYTES, Kind, Options, column_pair
 from ifcurrent_apps.clinic.importing.waiting import File
+from ifcurrent_apps.clinic.web.fields import Text
 from ifcurrent_apps.site.errors import Invalid
 
 Texts = Annotated[list[Text], Field(max_length=50)]
 
 # The importer's advice names the command line's flags.
-_OPTIONS = {"map": "columns", "day-first": "date_order", "from": "first_day", "to": "last_day"}
+_OPTIONS = {"map": "columns", "day-first": "date_order"}
 _FLAG = re.compile(
     r"--(map|day-first|from|to|provider|minutes|sheet|only|skip)\b(?: \w*=\w*| or --month-first)?"
 )
@@ -29,8 +29,8 @@ class Choices(BaseModel):
     date_order: Literal["day_first", "month_first"] | None = None
     provider: Text | None = Field(None, description="For rows that name none.")
     minutes: int | None = Field(None, description="For rows that give no end.")
-    first_day: date | None = None
-    last_day: date | None = None
+    first: date | None = Field(None, alias="from")
+    last: date | None = Field(None, alias="to")
     only: Texts = Field([], description="Take time off whose reason has this text.")
     skip: Texts = Field([], description="Leave time off whose reason has this text.")
     sheet: Text | None = None
@@ -50,9 +50,7 @@ class Choices(BaseModel):
         return Options(
             columns=dict(map(column_pair, self.columns)),
             day_first=None if self.date_order is None else self.date_order == "day_first",
-            first=self.first_day,
-            last=self.last_day,
-            **self.model_dump(include={"provider", "minutes", "only", "skip", "sheet", "encoding"}),
+            **self.model_dump(include=set(Choices.model_fields) - {"columns", "date_order"}),
         )
 
 

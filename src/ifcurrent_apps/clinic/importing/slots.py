@@ -8,8 +8,9 @@ from enum import StrEnum
 
 from ifcurrent_apps.clinic.appointments.states import Status
 from ifcurrent_apps.clinic.clinics.clock import whole_days
-from ifcurrent_apps.clinic.importing.appointments import Visit, checked_span, merge
+from ifcurrent_apps.clinic.importing.appointments import checked_span
 from ifcurrent_apps.clinic.importing.cells import parse_word
+from ifcurrent_apps.clinic.importing.merging import Visit, merge
 from ifcurrent_apps.clinic.importing.people import Providers
 from ifcurrent_apps.clinic.importing.run import Run
 from ifcurrent_apps.clinic.importing.table import Row

@@ -38,7 +38,7 @@ class Upload:
         """A dry run really runs and is undone, so its report cannot differ from the import's."""
         report = Report(self.kind, dict(self._table.headings), list(self._table.notes))
         run = Run(tx, self.clinic, self.options, by, now, report)
-        with _blaming(self.name), ExitStack() as stack:
+        with _naming_file(self.name), ExitStack() as stack:
             if dry_run:
                 stack.callback(tx.begin_nested().rollback)
             self._store(run)
@@ -52,7 +52,7 @@ def read_upload(
     options = options or Options()
     _check(kind, options)
     window = options.window(clinic.zone)
-    with _blaming(name):
+    with _naming_file(name):
         table = read_table(data, kind, options, clinic.zone)
         times = Times(table.rows, options, clinic.zone)
         store: Callable[[Run], None]
@@ -88,7 +88,7 @@ def _check(kind: Kind, options: Options) -> None:
 
 
 @contextmanager
-def _blaming(name: str) -> Iterator[None]:
+def _naming_file(name: str) -> Iterator[None]:
     try:
         yield
     except Invalid as error:

@@ -58,11 +58,9 @@ def upgrade() -> None:
         sa.Column("id", sa.Integer, primary_key=True),
         sa.Column("clinic_id", sa.Integer, sa.ForeignKey("clinics.id"), nullable=False),
         sa.Column("weekday", sa.Integer, nullable=False),
-        sa.Column("start_minute", sa.Integer, nullable=False),
-        sa.Column("end_minute", sa.Integer, nullable=False),
-        sa.CheckConstraint(
-            "0 <= start_minute AND start_minute < end_minute AND end_minute <= 1440", name="period"
-        ),
+        sa.Column("opens", sa.Integer, nullable=False),
+        sa.Column("closes", sa.Integer, nullable=False),
+        sa.CheckConstraint("0 <= opens AND opens < closes AND closes <= 1440", name="period"),
         sa.CheckConstraint("weekday BETWEEN 0 AND 6", name="weekday"),
         sa.Index("ix_opening_hours_clinic", "clinic_id"),
     )
@@ -195,11 +193,9 @@ def upgrade() -> None:
         sa.Column("clinic_id", sa.Integer, sa.ForeignKey("clinics.id"), nullable=False),
         sa.Column("provider_id", sa.Integer, sa.ForeignKey("providers.id"), nullable=False),
         sa.Column("weekday", sa.Integer, nullable=False),
-        sa.Column("start_minute", sa.Integer, nullable=False),
-        sa.Column("end_minute", sa.Integer, nullable=False),
-        sa.CheckConstraint(
-            "0 <= start_minute AND start_minute < end_minute AND end_minute <= 1440", name="period"
-        ),
+        sa.Column("opens", sa.Integer, nullable=False),
+        sa.Column("closes", sa.Integer, nullable=False),
+        sa.CheckConstraint("0 <= opens AND opens < closes AND closes <= 1440", name="period"),
         sa.CheckConstraint("weekday BETWEEN 0 AND 6", name="weekday"),
         sa.Index("ix_weekly_shifts_clinic", "clinic_id"),
     )

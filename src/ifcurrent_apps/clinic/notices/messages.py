@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 from datetime import timedelta
 from typing import TYPE_CHECKING, Any, ClassVar
-from zoneinfo import ZoneInfo
 
 from sqlalchemy import Connection, Row, bindparam, exists, select
 
@@ -93,7 +92,10 @@ class Notice(ifcurrent.Message[tuple[Letter, str]]):
             raise ifcurrent.Skip(reason)
         if (url := channels_in_use(tx, self.clinic_id).get(self.channel)) is None:
             raise ifcurrent.Skip("CHANNEL_REMOVED")
-        kind, clinic = Kind(notice.kind), _clinic(tx, self.clinic_id)
+        kind, clinic = (
+            Kind(notice.kind),
+            Clinic.of(tx.execute(_CLINIC, {"id": self.clinic_id}).one()),
+        )
         text = template_of(tx, clinic.id, kind).filled(clinic, appointment)
         return Letter(notice.id, kind, clinic, appointment, text.subject, text.body), url
 
@@ -111,12 +113,6 @@ class Notice(ifcurrent.Message[tuple[Letter, str]]):
 def reminder_leads(tx: Connection, clinic_id: int) -> list[timedelta]:
     """How long before a visit its reminders are due."""
     return [timedelta(minutes=n) for n in effective_policy(tx, clinic_id).rules.reminder_minutes]
-
-
-def _clinic(tx: Connection, clinic_id: int) -> Clinic:
-    it = tx.execute(_CLINIC, {"id": clinic_id}).one()
-    zone = ZoneInfo(it.timezone)
-    return Clinic(it.id, it.tenant_id, it.name, zone, it.grid_minutes, it.max_patients)
 
 
 def _outdated(notice: Row[Any], appointment: Visit) -> str | None:

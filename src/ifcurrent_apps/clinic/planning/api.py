@@ -11,8 +11,8 @@ from sqlalchemy import Connection
 from ifcurrent_apps.clinic.appointments.api import Appointment
 from ifcurrent_apps.clinic.clinics.access import Desks
 from ifcurrent_apps.clinic.desk import Desk
-from ifcurrent_apps.clinic.planning import runs, views
-from ifcurrent_apps.clinic.planning.misfits import Misfit, days_to_plan, misfits, send_to_planner
+from ifcurrent_apps.clinic.planning import misfits, runs, views
+from ifcurrent_apps.clinic.planning.misfits import days_to_plan, send_to_planner
 from ifcurrent_apps.clinic.planning.tables import plans
 from ifcurrent_apps.clinic.planning.task import Replan
 from ifcurrent_apps.clinic.schedule import Rule
@@ -38,16 +38,16 @@ class Order(BaseModel, extra="forbid"):
 
 
 @dataclass(frozen=True)
-class Outside:
+class Misfit:
     appointment: Appointment
     rules: list[Rule]
     why: str
     pinned: bool
 
     @staticmethod
-    def of(it: Misfit, desk: Desk) -> "Outside":
+    def of(it: misfits.Misfit, desk: Desk) -> "Misfit":
         appointment = Appointment.of(it.appointment, desk.clinic.zone)
-        return Outside(appointment, it.rules, it.why, it.pinned)
+        return Misfit(appointment, it.rules, it.why, it.pinned)
 
 
 @dataclass(frozen=True)
@@ -124,10 +124,10 @@ def cancel(me: Staff, opened: Opened, response: Response) -> views.Detail:
 
 
 @router.get("/misfits")
-def list_misfits(me: Staff, desk: AtDesk) -> list[Outside]:
+def list_misfits(me: Staff, desk: AtDesk) -> list[Misfit]:
     """Appointments of the next year that break a hard rule, as a change of set-up can cause."""
     with desk.engine.connect() as tx:
-        return [Outside.of(each, desk) for each in misfits(tx, desk)]
+        return [Misfit.of(each, desk) for each in misfits.find_misfits(tx, desk)]
 
 
 @router.post("/misfits", response_model=Days)
@@ -142,7 +142,7 @@ def send(
 ) -> Response:
     """Give up their times, so that the next plan places them. Answers with the days to plan."""
     with desk.engine.connect() as tx:
-        found = misfits(tx, desk)
+        found = misfits.find_misfits(tx, desk)
 
     def write(tx: Connection) -> Response:
         days = days_to_plan(desk, send_to_planner(tx, desk, found, versions, me.name))

@@ -14,6 +14,7 @@ from ifcurrent_apps.clinic.clinics.clock import YEARS, days_of
 from ifcurrent_apps.clinic.desk import Desk
 from ifcurrent_apps.clinic.planning.task import MOST_DAYS
 from ifcurrent_apps.clinic.schedule import Rule, Rules, Span, load
+from ifcurrent_apps.clinic.schedule.spans import covering
 from ifcurrent_apps.site.errors import StaleVersion
 
 AHEAD = timedelta(days=MOST_DAYS)
@@ -35,14 +36,14 @@ class Misfit:
         return ", and ".join(rule.message for rule in self.rules)
 
 
-def misfits(tx: Connection, desk: Desk, during: Span | None = None) -> list[Misfit]:
+def find_misfits(tx: Connection, desk: Desk, during: Span | None = None) -> list[Misfit]:
     """Those of the next year, in order of their start. An overbooking that staff chose is none."""
     span = Span(desk.now, desk.now + AHEAD)
     span = span & during if during else span
     listed = list(list_appointments(tx, desk.clinic.id, span)) if span.start < span.end else []
     if not listed:
         return []
-    reach = Span(listed[0].starts_at, max(each.ends_at for each in listed))
+    reach = covering([each.span for each in listed])
     schedule, broken = load(tx, desk.clinic.id, reach), defaultdict(list)
     for violation in Rules(schedule).violations():
         broken[violation.appointment_id].append(violation.rule)
@@ -71,8 +72,7 @@ def send_to_planner(
         n, reason = each.appointment.id, f"Sent to re-planning: {each.why}"
         waiting = Columns(status=Status.NEEDS_RESCHEDULING, flag=each.why)
         change(tx, n, versions[n], by=by, at=desk.now, reason=reason, **waiting)
-    spans = [each.appointment.span for each in chosen]
-    return Span(min(each.start for each in spans), max(each.end for each in spans))
+    return covering([each.appointment.span for each in chosen])
 
 
 def days_to_plan(desk: Desk, trouble: Span) -> tuple[date, date]:

@@ -8,7 +8,7 @@ from sqlalchemy import Connection
 from ifcurrent_apps.clinic.clinics.clock import check_year
 from ifcurrent_apps.clinic.planning import api, runs, views
 from ifcurrent_apps.clinic.planning.api import Opened
-from ifcurrent_apps.clinic.planning.misfits import ROOM, days_to_plan, misfits, send_to_planner
+from ifcurrent_apps.clinic.planning.misfits import ROOM, days_to_plan, find_misfits, send_to_planner
 from ifcurrent_apps.clinic.web.visit import AtDesk, Serving, Staff
 from ifcurrent_apps.site import web
 from ifcurrent_apps.site.errors import Invalid
@@ -100,7 +100,7 @@ def cancel(request: Request, me: Staff, opened: Opened) -> Response:
 @router.get("/misfits")
 def list_misfits(request: Request, me: Staff, desk: AtDesk) -> Response:
     with desk.engine.connect() as tx:
-        return web.render(request, "planning/misfits.html", misfits=misfits(tx, desk))
+        return web.render(request, "planning/misfits.html", misfits=find_misfits(tx, desk))
 
 
 @router.post("/misfits")
@@ -115,7 +115,7 @@ def send(
         raise Invalid("Tick the appointments that are to get a new time.")
     versions = {int(n): int(version) for n, version in (each.split(":") for each in chosen)}
     with desk.engine.connect() as tx:
-        found = misfits(tx, desk)
+        found = find_misfits(tx, desk)
 
     def write(tx: Connection) -> Response:
         first, last = days_to_plan(desk, send_to_planner(tx, desk, found, versions, me.name))

@@ -8,19 +8,18 @@ from sqlalchemy import Connection, delete, select
 
 from ifcurrent_apps.clinic import rows
 from ifcurrent_apps.clinic.clinics.clock import check_order, whole_days
-from ifcurrent_apps.clinic.clinics.hours import WeeklyPeriod
 from ifcurrent_apps.clinic.providers.setup import Provider
 from ifcurrent_apps.clinic.providers.tables import shifts, weekly_shifts
-from ifcurrent_apps.clinic.schedule.spans import Span, joined
+from ifcurrent_apps.clinic.schedule.spans import Hours, Span, joined
 from ifcurrent_apps.site.errors import Invalid
 
 
-def weekly_shifts_of(tx: Connection, provider: Provider) -> list[WeeklyPeriod]:
-    query = select(*weekly_shifts.c[WeeklyPeriod._fields]).filter_by(**_owner(provider))
-    return sorted(WeeklyPeriod(*row) for row in tx.execute(query))
+def weekly_shifts_of(tx: Connection, provider: Provider) -> list[Hours]:
+    query = select(*weekly_shifts.c[Hours._fields]).filter_by(**_owner(provider))
+    return sorted(Hours(*row) for row in tx.execute(query))
 
 
-def set_weekly_shifts(tx: Connection, provider: Provider, hours: Iterable[WeeklyPeriod]) -> None:
+def set_weekly_shifts(tx: Connection, provider: Provider, hours: Iterable[Hours]) -> None:
     owner = _owner(provider)
     tx.execute(delete(weekly_shifts).filter_by(**owner))
     rows.add_all(tx, weekly_shifts, [{**owner, **period._asdict()} for period in hours])

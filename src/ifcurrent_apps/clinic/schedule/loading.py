@@ -200,7 +200,7 @@ def _span(row: Row[Any]) -> Span:
 
 
 def _hours(row: Row[Any]) -> Hours:
-    return Hours(row.weekday, row.start_minute, row.end_minute)
+    return Hours(row.weekday, row.opens, row.closes)
 
 
 def _grouped(pairs: Iterable[tuple[int, T]]) -> dict[int, tuple[T, ...]]:

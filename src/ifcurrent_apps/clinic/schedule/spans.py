@@ -2,11 +2,12 @@
 
 from bisect import bisect_left, bisect_right
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from datetime import UTC, date, datetime, time, timedelta
 from functools import lru_cache
 from itertools import accumulate
+from typing import NamedTuple
 from zoneinfo import ZoneInfo
 
 
@@ -24,8 +25,7 @@ class Span:
         return Span(max(self.start, other.start), min(self.end, other.end))
 
 
-@dataclass(frozen=True, slots=True, order=True)
-class Hours:
+class Hours(NamedTuple):
     """Part of a weekday (Monday is 0), in minutes since midnight on the local clock."""
 
     weekday: int
@@ -63,6 +63,11 @@ def hours_on(day: date, hours: Iterable[Hours], zone: str) -> list[Span]:
         for each in hours
         if each.weekday == day.weekday()
     ]
+
+
+def covering(spans: Collection[Span]) -> Span:
+    """From the first start to the last end."""
+    return Span(min(each.start for each in spans), max(each.end for each in spans))
 
 
 def joined(spans: Iterable[Span]) -> list[Span]:

@@ -11,6 +11,7 @@ from sqlalchemy import Column, Connection, Table, delete, exists, select
 
 from ifcurrent_apps.clinic import rows
 from ifcurrent_apps.clinic.appointments.tables import appointments
+from ifcurrent_apps.clinic.blame import blaming
 from ifcurrent_apps.clinic.clinics.hours import format_hours, parse_hours
 from ifcurrent_apps.clinic.desk import Desk
 from ifcurrent_apps.clinic.providers import setup as staff
@@ -28,7 +29,6 @@ from ifcurrent_apps.clinic.settings.values import (
     ProviderSettings,
     Settings,
     TreatmentSettings,
-    blaming,
 )
 from ifcurrent_apps.clinic.treatments import equipment as machines
 from ifcurrent_apps.clinic.treatments import setup as offers

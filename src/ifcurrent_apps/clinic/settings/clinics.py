@@ -5,11 +5,13 @@ from typing import Any
 
 from sqlalchemy import Connection
 
+from ifcurrent_apps.clinic.blame import blaming
 from ifcurrent_apps.clinic.clinics import setup
 from ifcurrent_apps.clinic.clinics.clock import zone_named
-from ifcurrent_apps.clinic.clinics.hours import WeeklyPeriod, format_hours, parse_hours
+from ifcurrent_apps.clinic.clinics.hours import format_hours, parse_hours
 from ifcurrent_apps.clinic.clinics.setup import Clinic
-from ifcurrent_apps.clinic.settings.values import ClinicSettings, blaming
+from ifcurrent_apps.clinic.schedule.spans import Hours
+from ifcurrent_apps.clinic.settings.values import ClinicSettings
 from ifcurrent_apps.site.database import lock
 
 
@@ -40,7 +42,7 @@ def edit(tx: Connection, clinic: Clinic, version: int, changes: dict[str, Any]) 
     setup.set_hours(tx, clinic.id, hours)
 
 
-def _parsed(given: ClinicSettings) -> tuple[dict[str, Any], list[WeeklyPeriod]]:
+def _parsed(given: ClinicSettings) -> tuple[dict[str, Any], list[Hours]]:
     with blaming("timezone"):
         zone = zone_named(given.timezone)
     with blaming("hours"):

@@ -5,16 +5,17 @@ from typing import Annotated
 
 from pydantic import BaseModel, Field
 
-from ifcurrent_apps.clinic.booking.orders import Text
-from ifcurrent_apps.clinic.clinics.hours import WeeklyPeriod, format_hours, parse_hours
+from ifcurrent_apps.clinic.blame import blaming
+from ifcurrent_apps.clinic.clinics.hours import format_hours, parse_hours
+from ifcurrent_apps.clinic.schedule.spans import Hours
 from ifcurrent_apps.clinic.settings.rosters import parse_times
 from ifcurrent_apps.clinic.settings.values import (
     ClinicSettings,
     EquipmentSettings,
     ProviderSettings,
     TreatmentSettings,
-    blaming,
 )
+from ifcurrent_apps.clinic.web.fields import Text
 from ifcurrent_apps.site.errors import Invalid
 
 WEEKDAYS = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")
@@ -38,7 +39,7 @@ class Week(Typed):
         periods = []
         for weekday, name in enumerate(WEEKDAYS):
             with blaming(name):
-                periods += [WeeklyPeriod(weekday, *at) for at in parse_times(getattr(self, name))]
+                periods += [Hours(weekday, *at) for at in parse_times(getattr(self, name))]
         return format_hours(periods)
 
 

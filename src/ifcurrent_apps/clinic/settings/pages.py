@@ -4,13 +4,13 @@ from typing import Annotated, Any
 from fastapi import APIRouter, Form, Path, Request, Response
 from sqlalchemy import Connection
 
-from ifcurrent_apps.clinic.booking.orders import Text
 from ifcurrent_apps.clinic.clinics.access import Desks
 from ifcurrent_apps.clinic.desk import Desk
-from ifcurrent_apps.clinic.planning.misfits import misfits
+from ifcurrent_apps.clinic.planning.misfits import find_misfits
 from ifcurrent_apps.clinic.settings import clinics, forms
 from ifcurrent_apps.clinic.settings.catalogues import EQUIPMENT, PROVIDERS, TREATMENTS, Catalogue
 from ifcurrent_apps.clinic.treatments.equipment import list_equipment
+from ifcurrent_apps.clinic.web.fields import Text
 from ifcurrent_apps.clinic.web.visit import AtDesk
 from ifcurrent_apps.site import web
 
@@ -127,7 +127,9 @@ def _save(
 
 def _broken(desk: Desk) -> set[tuple[int, str]]:
     with desk.engine.connect() as tx:
-        return {(each.appointment.id, rule) for each in misfits(tx, desk) for rule in each.rules}
+        return {
+            (each.appointment.id, rule) for each in find_misfits(tx, desk) for rule in each.rules
+        }
 
 
 _add_routes(PROVIDERS, forms.ProviderForm)

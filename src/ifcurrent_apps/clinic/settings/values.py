@@ -1,19 +1,17 @@
 """What can be set for each thing, as the API takes and gives it."""
 
 import zlib
-from collections.abc import Iterator
-from contextlib import contextmanager
 from datetime import date
 from typing import Annotated, Any
 
 from pydantic import BaseModel, Field, create_model
 
-from ifcurrent_apps.clinic.booking.orders import Text
 from ifcurrent_apps.clinic.clinics.hours import DEFAULT_HOURS
 from ifcurrent_apps.clinic.clinics.setup import DEFAULT_GRID
-from ifcurrent_apps.site.errors import Invalid, StaleVersion
+from ifcurrent_apps.clinic.web.fields import Text
+from ifcurrent_apps.site.errors import StaleVersion
 
-Hours = Annotated[str, Field(max_length=2000, examples=[DEFAULT_HOURS])]
+Week = Annotated[str, Field(max_length=2000, examples=[DEFAULT_HOURS])]
 
 
 class Settings(BaseModel, extra="forbid"):
@@ -34,7 +32,7 @@ class Settings(BaseModel, extra="forbid"):
 
 class ClinicSettings(Settings):
     timezone: Text
-    hours: Hours = DEFAULT_HOURS
+    hours: Week = DEFAULT_HOURS
     grid_minutes: int = DEFAULT_GRID
     max_patients: int | None = Field(None, description="At one time.")
 
@@ -42,7 +40,7 @@ class ClinicSettings(Settings):
 class ProviderSettings(Settings):
     specialties: list[Text] = Field([], max_length=100)
     capacity: int = 1
-    shifts: Hours = Field("", description="With no shifts of either kind, the opening hours.")
+    shifts: Week = Field("", description="With no shifts of either kind, the opening hours.")
     dated_shifts: dict[date, Text] = Field(
         {}, max_length=2000, description='From today on, as {"2027-01-04": "09:00-12:00"}.'
     )
@@ -68,11 +66,3 @@ def as_edit(model: type[Settings]) -> Any:
         name: (field.rebuild_annotation(), None) for name, field in model.model_fields.items()
     }
     return create_model(f"Edit{model.__name__}", __config__=model.model_config, **fields)
-
-
-@contextmanager
-def blaming(field: str) -> Iterator[None]:
-    try:
-        yield
-    except Invalid as error:
-        raise Invalid(str(error), field=field) from None

@@ -1,20 +1,16 @@
 from dataclasses import dataclass
-from datetime import date
-from typing import Annotated
 
-from fastapi import APIRouter, Query, Response
+from fastapi import APIRouter, Response
 from fastapi.encoders import jsonable_encoder
 from fastapi.responses import JSONResponse
 from pydantic import BaseModel, Field
 from sqlalchemy import Connection
 
-from ifcurrent_apps.clinic.appointments.api import First
-from ifcurrent_apps.clinic.booking.orders import Reference, Text
 from ifcurrent_apps.clinic.clinics.access import Desks
 from ifcurrent_apps.clinic.clinics.clock import between
 from ifcurrent_apps.clinic.clinics.closures import add_closure
 from ifcurrent_apps.clinic.desk import Desk
-from ifcurrent_apps.clinic.planning.api import Days, Outside
+from ifcurrent_apps.clinic.planning.api import Days, Misfit
 from ifcurrent_apps.clinic.planning.misfits import days_to_plan
 from ifcurrent_apps.clinic.providers.absences import add_absence
 from ifcurrent_apps.clinic.providers.setup import find_provider
@@ -22,6 +18,7 @@ from ifcurrent_apps.clinic.schedule import Span
 from ifcurrent_apps.clinic.time_off import entries
 from ifcurrent_apps.clinic.time_off.entries import ABSENCE, CLOSURE, DOWNTIME, KINDS, Entry, Kind
 from ifcurrent_apps.clinic.treatments.equipment import add_downtime, find_equipment
+from ifcurrent_apps.clinic.web.fields import First, Last, Reference, Text
 from ifcurrent_apps.clinic.web.visit import AtDesk, Staff
 from ifcurrent_apps.site import web
 
@@ -64,13 +61,13 @@ New = NewAbsence | NewClosure | NewDowntime
 
 @dataclass(frozen=True)
 class Recorded(Entry):
-    hits: list[Outside]
+    hits: list[Misfit]
     to_plan: Days
 
     @staticmethod
     def of(tx: Connection, desk: Desk, kind: Kind, entry_id: int) -> "Recorded":
         it = entries.entry(tx, desk, kind, entry_id)
-        hits = [Outside.of(each, desk) for each in entries.hit_by(tx, desk, it)]
+        hits = [Misfit.of(each, desk) for each in entries.hit_by(tx, desk, it)]
         return Recorded(**vars(it), hits=hits, to_plan=Days(*days_to_plan(desk, it.span)))
 
 
@@ -104,7 +101,7 @@ def _add_routes(kind: Kind) -> None:
         me: Staff,
         desk: AtDesk,
         first: First = None,
-        last: Annotated[date | None, Query(alias="to")] = None,
+        last: Last = None,
     ) -> list[Entry]:
         span = between(first or desk.today, last, desk.clinic.zone)
         with desk.engine.connect() as tx:

@@ -9,6 +9,7 @@ from zoneinfo import ZoneInfo
 from sqlalchemy import Connection, Row, Table, select
 
 from ifcurrent_apps.clinic import rows
+from ifcurrent_apps.clinic.blame import blaming
 from ifcurrent_apps.clinic.clinics.clock import (
     check_order,
     is_whole_days,
@@ -17,13 +18,13 @@ from ifcurrent_apps.clinic.clinics.clock import (
 )
 from ifcurrent_apps.clinic.clinics.tables import closures
 from ifcurrent_apps.clinic.desk import Desk
-from ifcurrent_apps.clinic.planning.misfits import Misfit, misfits
+from ifcurrent_apps.clinic.planning.misfits import Misfit, find_misfits
 from ifcurrent_apps.clinic.providers.setup import list_providers
 from ifcurrent_apps.clinic.providers.tables import absences
 from ifcurrent_apps.clinic.schedule import Rule, Span
 from ifcurrent_apps.clinic.treatments.equipment import list_equipment
 from ifcurrent_apps.clinic.treatments.tables import downtime
-from ifcurrent_apps.site.errors import Invalid, NotFound
+from ifcurrent_apps.site.errors import NotFound
 
 
 @dataclass(frozen=True)
@@ -68,10 +69,8 @@ def span_of(start: str, end: str | None, zone: ZoneInfo) -> Span:
     """A date stands for its whole day. Without an end, it lasts for the rest of the day."""
     begins = _bounds(start, zone, "start").start
     ends = _bounds(end or str(begins.astimezone(zone).date()), zone, "end").end
-    try:
+    with blaming("end"):
         return check_order(Span(begins, ends))
-    except Invalid as error:
-        raise Invalid(str(error), field="end") from None
 
 
 def entries(tx: Connection, desk: Desk, kind: Kind, span: Span | None) -> list[Entry]:
@@ -95,7 +94,7 @@ def hit_by(tx: Connection, desk: Desk, it: Entry) -> list[Misfit]:
             return misfit.appointment.provider_id == it.subject_id
         return it.kind is Rule.CLOSURE or it.subject_id in misfit.equipment
 
-    found = misfits(tx, desk, it.span)
+    found = find_misfits(tx, desk, it.span)
     return [each for each in found if it.kind in each.rules and concerns(each)]
 
 
@@ -123,12 +122,10 @@ def _named(tx: Connection, desk: Desk, kind: Kind, found: Sequence[Row[Any]]) ->
 
 
 def _bounds(text: str, zone: ZoneInfo, field: str) -> Span:
-    try:
+    with blaming(field):
         try:
             day = date.fromisoformat(text)
         except ValueError:
             moment = parse_instant(text, zone)
             return Span(moment, moment)
         return whole_days(day, day, zone)
-    except Invalid as error:
-        raise Invalid(str(error), field=field) from None

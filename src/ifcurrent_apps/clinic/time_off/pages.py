@@ -4,7 +4,6 @@ from typing import Annotated
 from fastapi import APIRouter, Form, Request, Response
 from pydantic import BaseModel
 
-from ifcurrent_apps.clinic.booking.orders import Text
 from ifcurrent_apps.clinic.clinics.access import Desks
 from ifcurrent_apps.clinic.clinics.clock import between
 from ifcurrent_apps.clinic.planning.misfits import days_to_plan
@@ -12,6 +11,7 @@ from ifcurrent_apps.clinic.providers.setup import list_providers
 from ifcurrent_apps.clinic.time_off import api, entries
 from ifcurrent_apps.clinic.time_off.entries import ABSENCE, DOWNTIME, KINDS, Kind
 from ifcurrent_apps.clinic.treatments.equipment import list_equipment
+from ifcurrent_apps.clinic.web.fields import Text
 from ifcurrent_apps.clinic.web.visit import AtDesk, Staff
 from ifcurrent_apps.site import web
 

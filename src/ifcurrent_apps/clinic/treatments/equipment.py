@@ -75,10 +75,6 @@ def list_downtime(tx: Connection, clinic_id: int, span: Span | None = None) -> l
     ]
 
 
-def remove_downtime(tx: Connection, clinic_id: int, downtime_id: int) -> None:
-    rows.remove(tx, downtime, clinic_id, downtime_id, "downtime")
-
-
 def _checked(tx: Connection, item: Equipment) -> dict[str, object]:
     if not 0 <= item.quantity <= LARGEST_QUANTITY:
         raise Invalid(f"The quantity must be 0 to {LARGEST_QUANTITY:,}, not {item.quantity}.")

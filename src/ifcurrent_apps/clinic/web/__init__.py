@@ -1,7 +1,7 @@
 """The shell around the features' pages and API. `ifcurrent_apps.site` describes the frame.
 
 A feature keeps `pages.py` and `api.py`, each with a `router`, and a `templates` folder, and is
-listed in `app.py`. Its routes take what they need from `visit.py`:
+listed in `app.py`. Its routes take what they need from `visit.py` and `fields.py`:
 
     @router.post("/closures")
     def close(request: Request, desk: AtDesk, me: Staff, once: web.Once, ...) -> Response:

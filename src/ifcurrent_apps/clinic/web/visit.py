@@ -1,14 +1,13 @@
 """What a route asks for: the person, the chosen clinic, the store and the clock."""
 
 from collections.abc import Mapping
-from datetime import UTC, date, datetime
+from datetime import UTC, datetime
 from typing import Annotated
 from urllib.parse import urlencode
 
 from fastapi import APIRouter, Depends, Form, Query, Request, Response
 from jinja2 import pass_context
 from jinja2.runtime import Context
-from pydantic import BeforeValidator
 
 from ifcurrent_apps.clinic import names
 from ifcurrent_apps.clinic.clinics.setup import Clinic, list_clinics
@@ -29,8 +28,6 @@ async def _service(request: Request) -> Service:
 
 Serving = Annotated[Service, Depends(_service)]
 Staff = Annotated[web.Person, web.needs("staff")]
-MayBeBlank = BeforeValidator(lambda typed: typed or None)  # as a form sends an empty field
-Day = Annotated[date | None, MayBeBlank]
 
 
 def _clinics(request: Request, service: Serving, me: web.SignedIn) -> list[Clinic]:

@@ -33,8 +33,8 @@ CREATE TABLE appointment_events (
 	CONSTRAINT pk_appointment_events PRIMARY KEY (appointment_id, version), 
 	CONSTRAINT fk_appointment_events_appointment_id FOREIGN KEY(appointment_id) REFERENCES appointments (id)
 );
-INSERT INTO "appointment_events" VALUES(1,1,'2026-12-26 10:27:50.026344','command line','{}','imported');
-INSERT INTO "appointment_events" VALUES(2,1,'2026-12-26 10:27:50.026344','command line','{}','imported');
+INSERT INTO "appointment_events" VALUES(1,1,'2026-12-26 10:32:00.409456','command line','{}','imported');
+INSERT INTO "appointment_events" VALUES(2,1,'2026-12-26 10:32:00.409456','command line','{}','imported');
 CREATE TABLE appointments (
 	id INTEGER NOT NULL, 
 	clinic_id INTEGER NOT NULL, 
@@ -301,10 +301,10 @@ CREATE TABLE opening_hours (
 	id INTEGER NOT NULL, 
 	clinic_id INTEGER NOT NULL, 
 	weekday INTEGER NOT NULL, 
-	start_minute INTEGER NOT NULL, 
-	end_minute INTEGER NOT NULL, 
+	opens INTEGER NOT NULL, 
+	closes INTEGER NOT NULL, 
 	CONSTRAINT pk_opening_hours PRIMARY KEY (id), 
-	CONSTRAINT period CHECK (0 <= start_minute AND start_minute < end_minute AND end_minute <= 1440), 
+	CONSTRAINT period CHECK (0 <= opens AND opens < closes AND closes <= 1440), 
 	CONSTRAINT weekday CHECK (weekday BETWEEN 0 AND 6), 
 	CONSTRAINT fk_opening_hours_clinic_id FOREIGN KEY(clinic_id) REFERENCES clinics (id)
 );
@@ -512,18 +512,18 @@ CREATE TABLE weekly_shifts (
 	clinic_id INTEGER NOT NULL, 
 	provider_id INTEGER NOT NULL, 
 	weekday INTEGER NOT NULL, 
-	start_minute INTEGER NOT NULL, 
-	end_minute INTEGER NOT NULL, 
+	opens INTEGER NOT NULL, 
+	closes INTEGER NOT NULL, 
 	CONSTRAINT pk_weekly_shifts PRIMARY KEY (id), 
-	CONSTRAINT period CHECK (0 <= start_minute AND start_minute < end_minute AND end_minute <= 1440), 
+	CONSTRAINT period CHECK (0 <= opens AND opens < closes AND closes <= 1440), 
 	CONSTRAINT weekday CHECK (weekday BETWEEN 0 AND 6), 
 	CONSTRAINT fk_weekly_shifts_clinic_id FOREIGN KEY(clinic_id) REFERENCES clinics (id), 
 	CONSTRAINT fk_weekly_shifts_provider_id FOREIGN KEY(provider_id) REFERENCES providers (id)
 );
 CREATE INDEX ix_memberships_tenant_id ON memberships (tenant_id);
-CREATE INDEX ix_password_attempts_at ON password_attempts (at);
 CREATE INDEX ix_password_attempts_name_digest ON password_attempts (name_digest);
 CREATE INDEX ix_password_attempts_address_digest ON password_attempts (address_digest);
+CREATE INDEX ix_password_attempts_at ON password_attempts (at);
 CREATE INDEX ix_idempotency_keys_created_at ON idempotency_keys (created_at);
 CREATE INDEX ix_patients_name ON patients (tenant_id, folded_name);
 CREATE INDEX ix_closures_range ON closures (clinic_id, ends_at);
@@ -535,33 +535,33 @@ CREATE INDEX ix_appointments_range ON appointments (clinic_id, starts_at);
 CREATE INDEX ix_appointments_patient ON appointments (patient_id, starts_at);
 CREATE INDEX ix_downtime_range ON downtime (clinic_id, ends_at);
 CREATE INDEX ix_provider_specialties_clinic ON provider_specialties (clinic_id);
-CREATE INDEX ix_shifts_range ON shifts (clinic_id, starts_at);
 CREATE INDEX ix_shifts_provider ON shifts (provider_id, starts_at);
+CREATE INDEX ix_shifts_range ON shifts (clinic_id, starts_at);
 CREATE INDEX ix_treatment_equipment_clinic ON treatment_equipment (clinic_id);
 CREATE INDEX ix_weekly_shifts_clinic ON weekly_shifts (clinic_id);
 CREATE INDEX ix_policies_tenant ON policies (tenant_id);
 CREATE INDEX ix_policy_heads_tenant ON policy_heads (tenant_id);
 CREATE INDEX ix_policy_events_policy ON policy_events (policy_id);
 CREATE INDEX ix_policy_activations_policy ON policy_activations (policy_id);
-CREATE INDEX ix_notices_due ON notices (clinic_id, due_at);
 CREATE UNIQUE INDEX ix_notices_once ON notices (appointment_id, channel, starts_at, lead_minutes);
-CREATE INDEX ifcurrent_decisions_newest ON ifcurrent_decisions (decided_at);
-CREATE INDEX ifcurrent_decisions_expiry ON ifcurrent_decisions (keep_until);
+CREATE INDEX ix_notices_due ON notices (clinic_id, due_at);
 CREATE INDEX ifcurrent_decisions_job ON ifcurrent_decisions (job_id) WHERE job_id IS NOT NULL;
+CREATE INDEX ifcurrent_decisions_newest ON ifcurrent_decisions (decided_at);
 CREATE UNIQUE INDEX ifcurrent_decisions_key ON ifcurrent_decisions ("key") WHERE key IS NOT NULL AND outcome = 'APPLIED';
+CREATE INDEX ifcurrent_decisions_expiry ON ifcurrent_decisions (keep_until);
 CREATE INDEX ifcurrent_changes_key ON ifcurrent_changes (scope, "key");
-CREATE INDEX ifcurrent_jobs_due ON ifcurrent_jobs (task, due_at, id) WHERE state = 'waiting';
-CREATE INDEX ifcurrent_jobs_parked ON ifcurrent_jobs (parked_on, due_at) WHERE parked_on IS NOT NULL;
-CREATE UNIQUE INDEX ifcurrent_jobs_merge ON ifcurrent_jobs (task, merge_key) WHERE merge_key IS NOT NULL;
 CREATE INDEX ifcurrent_jobs_deadline ON ifcurrent_jobs (deadline) WHERE deadline IS NOT NULL AND state != 'done';
+CREATE INDEX ifcurrent_jobs_parked ON ifcurrent_jobs (parked_on, due_at) WHERE parked_on IS NOT NULL;
 CREATE INDEX ifcurrent_jobs_outcome ON ifcurrent_jobs (outcome, finished_at) WHERE outcome IS NOT NULL;
+CREATE UNIQUE INDEX ifcurrent_jobs_merge ON ifcurrent_jobs (task, merge_key) WHERE merge_key IS NOT NULL;
+CREATE INDEX ifcurrent_jobs_due ON ifcurrent_jobs (task, due_at, id) WHERE state = 'waiting';
 CREATE INDEX ifcurrent_jobs_active ON ifcurrent_jobs (state, due_at) WHERE state = 'running' OR state = 'held' OR state = 'parked' OR state = 'suspect';
 CREATE INDEX ifcurrent_job_events_job ON ifcurrent_job_events (job_id);
 CREATE INDEX ifcurrent_decisions_unobserved ON ifcurrent_decisions (pinned_at) WHERE observed IS NULL;
 CREATE INDEX ifcurrent_jobs_unobserved ON ifcurrent_jobs (enqueued_at) WHERE coalesce(observed, '') != coalesce(CASE WHEN state = 'parked' THEN state ELSE outcome || ' ' || CAST(fence AS TEXT) END, '');
 CREATE INDEX ifcurrent_job_events_unobserved ON ifcurrent_job_events (at) WHERE observed IS NULL;
-CREATE INDEX ifcurrent_items_subject ON ifcurrent_items (subject, lane, at) WHERE subject IS NOT NULL;
 CREATE INDEX ifcurrent_items_lane ON ifcurrent_items (scope, lane, at, id, task);
+CREATE INDEX ifcurrent_items_subject ON ifcurrent_items (subject, lane, at) WHERE subject IS NOT NULL;
 CREATE INDEX ifcurrent_tallies_hour ON ifcurrent_tallies (hour) WHERE hour > 0;
 CREATE INDEX ifcurrent_audit_item ON ifcurrent_audit (item);
 CREATE TRIGGER "ifcurrent_clinic_3724d56c_insert" AFTER INSERT ON "clinics" BEGIN

@@ -1,0 +1,17 @@
+"""The fields that the forms and the API of several features share."""
+
+from datetime import date
+from typing import Annotated
+
+from fastapi import Query
+from pydantic import BeforeValidator, Field, StrictInt
+
+from ifcurrent_apps.clinic.names import LONGEST_TEXT
+
+MayBeBlank = BeforeValidator(lambda typed: typed or None)  # as a form sends an empty field
+
+Text = Annotated[str, Field(max_length=LONGEST_TEXT)]
+Reference = Annotated[StrictInt | Text, Field(description="An id, or an unambiguous name.")]
+Day = Annotated[date | None, MayBeBlank]
+First = Annotated[date | None, Query(alias="from", description="By default, today.")]
+Last = Annotated[date | None, Query(alias="to", description="Included.")]
