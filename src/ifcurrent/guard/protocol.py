@@ -30,6 +30,16 @@ class Refusal(Exception):
     changes: list[Change] = field(default_factory=list)
 
 
+@dataclass(frozen=True)
+class Computed:
+    """A result on its way to a decision."""
+
+    ticket: Ticket
+    result: Any
+    refusal: Refusal | None = None
+    """Why it is known to be stale already."""
+
+
 class Rider(Protocol):
     """Bookkeeping that commits with a decision or not at all: the ledger's fenced update."""
 
@@ -54,17 +64,13 @@ class Guard:
         while True:
             attempt = Attempt(number=number, previous=previous, deps=self.deps, idempotency_key=key)
             try:
-                facts, ticket = self.pin(task, key)
-                previous, refusal = self.compute(task, facts, ticket, attempt, Signal())
+                computed = self.compute(task, *self.pin(task, key), attempt, Signal())
             except Skip as skip:
                 return self.skip(task, key, skip.code)
-            if refusal:
-                decision = self.refuse(task, ticket, previous, refusal)
-            else:
-                decision = self.commit(task, ticket, previous)
+            decision = self.decide(task, computed)
             if decision.outcome is not Outcome.STALE_REJECTED or number > recomputes:
                 return decision
-            number += 1
+            number, previous = number + 1, computed.result
 
     @traced
     def pin(self, task: Task, key: str | None) -> tuple[Any, Ticket]:
@@ -79,12 +85,20 @@ class Guard:
     @traced
     def compute(
         self, task: Task, facts: Any, ticket: Ticket, attempt: Attempt, cancelled: Signal
-    ) -> tuple[Any, Refusal | None]:
-        """Return the result and, if `compute` was told that it is stale, the reason."""
+    ) -> Computed:
         with Watch(self.runtime, lambda: self.check(task, ticket), cancelled) as watch:
             attempt = replace(attempt, _cancelled=cancelled, _watch=watch.start)
             result = self.runtime.compute(task.compute, facts, attempt)
-        return result, watch.finding
+        return Computed(ticket, result, watch.finding)
+
+    def screen(self, task: Task, computed: Computed) -> Computed:
+        """Look once more, so that nobody is asked to approve what cannot apply."""
+        return replace(computed, refusal=computed.refusal or self.check(task, computed.ticket))
+
+    def decide(self, task: Task, computed: Computed, rider: Rider | None = None) -> Decision:
+        if computed.refusal:
+            return self.refuse(task, computed.ticket, computed.result, computed.refusal, rider)
+        return self.commit(task, computed.ticket, computed.result, rider)
 
     def check(self, task: Task, ticket: Ticket) -> Refusal | None:
         try:

@@ -3,7 +3,6 @@
 import hashlib
 import json
 import logging
-import random
 from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
@@ -17,11 +16,9 @@ from ifcurrent.guard.protocol import Guard, Refusal
 from ifcurrent.guard.runtime import Signal
 from ifcurrent.guard.task import MAX_CODE_LENGTH, Attempt, Skip, Stale, Task
 from ifcurrent.guard.ticket import Ticket, subject_of
-from ifcurrent.jobs import payload
+from ifcurrent.jobs import faults, payload
 from ifcurrent.jobs.errors import PayloadError
 from ifcurrent.jobs.ledger import registry_of
-from ifcurrent.jobs.message import Retry
-from ifcurrent.jobs.runner import LONGEST_DELAY, PERMANENT, code_of, frames_of
 
 log = logging.getLogger("ifcurrent")
 
@@ -93,12 +90,12 @@ class Steps:
         self, task: Task, facts: Any, ticket: Ticket, attempt: Attempt, stop: Signal, held: bool
     ) -> tuple[Any, Verdict | None]:
         """Return the result and, if it is known to be stale already, the verdict."""
-        result, refusal = self.guard.compute(task, facts, ticket, attempt, stop)
-        if held and not refusal:  # Nobody should be asked to approve what cannot apply.
-            refusal = self.guard.check(task, ticket)
-        if refusal:
-            return result, verdict_of(task, self.guard.refuse(task, ticket, result, refusal))
-        return result, None
+        computed = self.guard.compute(task, facts, ticket, attempt, stop)
+        if held:
+            computed = self.guard.screen(task, computed)
+        if computed.refusal:
+            return computed.result, verdict_of(task, self.guard.decide(task, computed))
+        return computed.result, None
 
     def commit(self, task: Task, ticket: Ticket, result: Any) -> Verdict:
         return verdict_of(task, self.guard.commit(task, ticket, result))
@@ -138,15 +135,12 @@ def failure_of(task: Task, error: BaseException, attempt: int) -> Failed:
     """Word a fault without its text, which may quote personal data, and say when to retry."""
     if isinstance(error, Failed):
         return error
-    message = f"{task.task_name} raised {type(error).__module__}.{type(error).__qualname__}"
-    if task.keep_error_text or isinstance(error, SetupError):
-        message += ": " + str(error)[:2000].encode("unicode_escape").decode()
-    log.warning("Attempt %d: %s%s", attempt, message, frames_of(error))
-    if isinstance(error, PERMANENT) or attempt > len(task.retry_delays):
-        return Failed(code_of(error), message)
-    asked = min(error.after, LONGEST_DELAY) if isinstance(error, Retry) else 0.0
-    delay = max(asked, task.retry_delays[attempt - 1]) * random.uniform(1, 1.25)
-    return Failed(code_of(error), message, delay)
+    with_text = task.keep_error_text or isinstance(error, SetupError)
+    message = f"{task.task_name} raised {faults.describe(error, with_text=with_text)}"
+    log.warning("Attempt %d: %s%s", attempt, message, faults.frames_of(error))
+    if isinstance(error, faults.PERMANENT) or attempt > len(task.retry_delays):
+        return Failed(faults.code_of(error), message)
+    return Failed(faults.code_of(error), message, faults.delay_after(type(task), error, attempt))
 
 
 def missing(extra: str) -> ImportError:

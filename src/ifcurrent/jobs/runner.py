@@ -1,8 +1,6 @@
 """Taking one claimed entry to its next state: a job's rounds, a release, or a delivery."""
 
 import logging
-import random
-import traceback
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from typing import Any, cast
@@ -12,24 +10,18 @@ from ifcurrent.backends.sql import SqlBackend
 from ifcurrent.backends.unit import SqlUnit
 from ifcurrent.guard.backend import Backend
 from ifcurrent.guard.decision import Decision, Outcome
-from ifcurrent.guard.errors import Error, TaskError, TicketError
 from ifcurrent.guard.protocol import Guard
 from ifcurrent.guard.runtime import Signal, is_own_fault
-from ifcurrent.guard.task import Attempt, Coded, Skip, Task, Work, require_finished
+from ifcurrent.guard.task import Attempt, Skip, Task, Work, require_finished
 from ifcurrent.guard.ticket import Ticket
-from ifcurrent.jobs import breakers, payload
+from ifcurrent.jobs import breakers, faults, payload
 from ifcurrent.jobs.claims import Claim, LeaseLost
 from ifcurrent.jobs.convoy import Convoy, SharedUnit
-from ifcurrent.jobs.errors import PayloadError
-from ifcurrent.jobs.message import Message, Permanent, Retry
+from ifcurrent.jobs.message import Message
 from ifcurrent.jobs.states import State, finished, note
 from ifcurrent.jobs.sweep import DEADLINE_PASSED
 
 log = logging.getLogger("ifcurrent")
-
-LONGEST_DELAY = 7 * 86400.0
-
-PERMANENT = (Permanent, TaskError, TicketError, PayloadError)
 
 
 class Missed(Exception):
@@ -114,24 +106,20 @@ class _Run:
             self.last_round = claim.rounds >= task.recomputes
             attempt = self._attempt(result)
             try:
-                facts, ticket = guard.pin(task, claim.ticket_key)
-                result, refusal = guard.compute(task, facts, ticket, attempt, claim.cancelled)
+                pinned = guard.pin(task, claim.ticket_key)
+                computed = guard.compute(task, *pinned, attempt, claim.cancelled)
             except Skip as skip:
                 guard.skip(task, claim.ticket_key, skip.code, self)
                 return
             if claim.lost:
                 raise LeaseLost
-            # Nobody should be asked to approve what is known to be stale already.
-            if claim.approvals and not (refusal := refusal or guard.check(task, ticket)):
-                self._hold(ticket.spell(), payload.dump_result(task, result))
+            if claim.approvals and not (computed := guard.screen(task, computed)).refusal:
+                self._hold(computed.ticket.spell(), payload.dump_result(task, computed.result))
                 return
-            if refusal:
-                decision = guard.refuse(task, ticket, result, refusal, self)
-            else:
-                decision = guard.commit(task, ticket, result, self)
+            decision = guard.decide(task, computed, self)
             if decision.outcome is not Outcome.STALE_REJECTED or self.last_round:
                 return
-            claim.rounds += 1
+            claim.rounds, result = claim.rounds + 1, computed.result
 
     def _hold(self, ticket: str, result: str) -> None:
         held = {"state": State.HELD.value, "kind": "proposal", "ticket": ticket, "result": result}
@@ -192,23 +180,19 @@ class _Run:
         )
 
     def _fault(self, unit: SqlUnit, error: BaseException) -> None:
-        claim, code = self.claim, code_of(error)
-        description = f"{type(error).__module__}.{type(error).__qualname__}"
-        if self.kind.keep_error_text:
-            description += ": " + str(error)[:2000].encode("unicode_escape").decode()
-        asked = min(error.after, LONGEST_DELAY) if isinstance(error, Retry) else 0.0
-        permanent = isinstance(error, PERMANENT)
+        claim, code = self.claim, faults.code_of(error)
+        description = faults.describe(error, with_text=self.kind.keep_error_text)
+        permanent = isinstance(error, faults.PERMANENT)
         if permanent or claim.attempts >= claim.attempts_allowed:
             values = finished(Outcome.FAILED, code, unit.now)
         else:
-            delays = list(self.kind.retry_delays)[: claim.attempts] or [0.0]
-            due_at = unit.now + max(asked, delays[-1]) * random.uniform(1, 1.25)
+            due_at = unit.now + faults.delay_after(self.kind, error, claim.attempts)
             values = {"state": State.WAITING.value, "outcome": "RETRYABLE", "due_at": due_at}
         claim.update(unit, **values | {"code": code, "error": description})
         note(unit, [claim.id], "fault", code=code, error=description)
         if self.channels and not permanent:
-            self._blame(unit, getattr(error, "channel", None), code, asked)
-        outcome, where = values["outcome"], frames_of(error)
+            self._blame(unit, getattr(error, "channel", None), code, faults.wait_asked(error))
+        outcome, where = values["outcome"], faults.frames_of(error)
         log.warning("Job %d (%s) is %s: %s%s", claim.id, claim.task, outcome, description, where)
 
     def _blame(self, unit: SqlUnit, named: object, code: str, after: float) -> None:
@@ -228,16 +212,3 @@ class _Run:
 
     def _write(self, body: Callable[[SqlUnit], Any]) -> Any:
         return self.backend.run(body, Mode.LATEST)
-
-
-def code_of(error: BaseException) -> str:
-    if isinstance(error, Coded | Error):
-        return error.code
-    sqlstate = getattr(getattr(error, "orig", None), "sqlstate", None)
-    return f"SQLSTATE_{sqlstate}" if sqlstate else type(error).__name__
-
-
-def frames_of(error: BaseException) -> str:
-    """Say where it was raised, without the text or the source, which may quote personal data."""
-    frames = list(traceback.walk_tb(error.__traceback__))[-4:]
-    return "".join(f"\n  {f.f_code.co_filename}:{line} in {f.f_code.co_name}" for f, line in frames)
