@@ -122,7 +122,10 @@ def test_a_rejected_edit_is_overwritten_only_on_request_and_with_a_word(project,
     run("import", ".")
     run("reject", 4)
     assert "--overwrite-rejected" in run("sync", ".", status=1).out
-    run("sync", ".", "--overwrite-rejected", "--check", status=2)
+    assert (
+        "-Keep functions small."
+        in run("sync", ".", "--overwrite-rejected", "--check", status=1).out
+    )
     assert project.read("AGENTS.md").decode() == edited
     assert "`show 4` still has its text" in run("sync", ".", "--overwrite-rejected").out
     assert project.read("AGENTS.md").decode() == AGENTS

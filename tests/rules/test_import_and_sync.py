@@ -124,6 +124,28 @@ def test_an_edit_made_after_a_rejection_is_not_overwritten_with_it(quick):
     assert "Really." in quick.text()
 
 
+@pytest.mark.parametrize("text", [EDITED, ""])
+def test_leave_to_overwrite_holds_for_one_sync_and_for_what_it_finds(quick, text):
+    edit_by_hand(quick, text)
+    edited = quick.text()
+    quick.do(reject, quick.sync().kept[0].version_id)
+
+    uncommitted = quick.sync(branch="rules/back", overwrite_rejected=True)
+
+    assert (uncommitted.commit, uncommitted.overwritten) == (None, [])
+    assert quick.sync().kept[0].rejected
+    assert quick.text() == edited
+
+
+def test_a_deleted_file_is_not_made_again(quick):
+    quick.project.write({".cursor/rules/a.mdc": "---\nglobs: *.ts\n---\nType it.\n"})
+    quick.import_()
+    quick.project.write({".cursor/rules/a.mdc": None})
+    quick.do(reject, quick.sync().kept[0].version_id)
+    synced = quick.sync(overwrite_rejected=True)
+    assert (synced.updates, len(synced.kept)) == ((), 1)
+
+
 def test_a_dismissed_edit_stays_in_the_file_and_fails_no_check(quick):
     edit_by_hand(quick)
     quick.do(dismiss, quick.scan()[0].id)

@@ -39,7 +39,7 @@ ADDITION = "\nPass values as parameters."
 
 
 def demo(model: Model = None, timeout: Timeout = Models.timeout) -> None:
-    """Watch a draft being refused because a newer version was approved meanwhile."""
+    """Watch an overtaken draft be refused, and a fresh one land."""
     if model:
         say(f"The drafts come from {model}.")
     else:

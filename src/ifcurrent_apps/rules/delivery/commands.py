@@ -9,7 +9,6 @@ from ifcurrent_apps.rules.rulebook.versions import get_version
 from ifcurrent_apps.rules.terminal import Repo, Terminal, count, say
 from ifcurrent_apps.rules.workspaces.repositories import register_repository
 from ifcurrent_apps.site.command import EXIT_BAD_INPUT, EXIT_CONFLICT
-from ifcurrent_apps.site.errors import Invalid
 
 
 def import_(
@@ -49,8 +48,6 @@ def sync(
     ] = False,
 ) -> None:
     """Write approved text into the rule files. A section edited by hand is left alone."""
-    if check and overwrite_rejected:
-        raise Invalid("--check writes nothing, so leave it out.", field="--overwrite-rejected")
     at = Terminal.of(ctx)
     synced = syncing.sync(
         at.service,
@@ -63,7 +60,7 @@ def sync(
     for update in synced.updates:
         say(update.diff().rstrip("\n") if check else f"Updated {update.path}.")
     for version_id in synced.overwritten:
-        say(f"Overwrote a rejected edit. `show {version_id}` still has its text.")
+        say(f"This replaces a rejected edit. `show {version_id}` still has its text.")
     if synced.commit:
         say(f"Committed {synced.commit[:7]} to {branch}. Push it to open a pull request.")
     for kept in synced.kept:
@@ -94,5 +91,6 @@ def _describe(kept: Kept, branch: str | None) -> str:
     if kept.version_id is None:
         return f"{what}. Run `import` to offer that as a new version."
     if kept.rejected:
-        return f"{what}, and the edit was rejected. Undo it, or sync with --overwrite-rejected."
+        limit = " while the file is there" if kept.removed else ""
+        return f"{what}, and that was rejected. Undo it, or pass --overwrite-rejected{limit}."
     return f"{what}, and is left as it is. `approve {kept.version_id}` adopts the edit."

@@ -8,7 +8,6 @@ import sqlalchemy as sa
 
 from ifcurrent_apps.rules.audit.log import Edit
 from ifcurrent_apps.rules.delivery.layout import Placement
-from ifcurrent_apps.rules.delivery.tables import placements
 from ifcurrent_apps.rules.findings.findings import (
     HAND_EDIT,
     UNSETTLED,
@@ -69,6 +68,9 @@ class Offer(NamedTuple):
     status: str
 
 
+Rejected = dict[tuple[str | None, str], Offer]  # by path and key
+
+
 def offer(edit: Edit, repository_id: int, found: list[HandEdit], unread: set[str]) -> None:
     """Offer each edit once, and take back offers of what the files no longer say."""
     standing = {(each.rule.version_id, each.claim.fingerprint): each for each in found}
@@ -96,17 +98,13 @@ def offer_for(tx: sa.Connection, finding: Finding) -> Offer | None:
     return Offer(*row) if row else None
 
 
-def give_up_rejected(edit: Edit, repository_id: int) -> list[int]:
-    """Count each rejected edit as a text of ours, which a sync may replace. Returns their ids."""
-    given_up = []
-    for finding in _standing(edit.tx, repository_id):
-        if (offered := offer_for(edit.tx, finding)) and offered.status == VersionStatus.REJECTED:
-            where = {"repository_id": repository_id, "path": finding.file}
-            placement = placements.update().filter_by(**where, rule_id=finding.rule_id)
-            edit.tx.execute(placement.values(text=offered.text))
-            set_status(edit, [finding], FindingStatus.RESOLVED, "To be overwritten.")
-            given_up.append(offered.version_id)
-    return given_up
+def rejected_edits(tx: sa.Connection, repository_id: int) -> Rejected:
+    """Those that the files still have."""
+    return {
+        (finding.file, finding.subject): offered
+        for finding in _standing(tx, repository_id)
+        if (offered := offer_for(tx, finding)) and offered.status == VersionStatus.REJECTED
+    }
 
 
 def _standing(tx: sa.Connection, repository_id: int) -> Iterable[Finding]:

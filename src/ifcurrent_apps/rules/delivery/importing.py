@@ -142,15 +142,12 @@ class _Intake:
     def _find_moved(self, missing: list[Placement]) -> None:
         """A section that is gone has moved to another file, or somebody removed it."""
         by_text = {section.text: where for where, (_, section) in self.unclaimed.items()}
-        present = {file.path for file in self.files.files}
         for placement in missing:
             rule = self.layout.rules.get(placement.rule_id)
             if where := by_text.pop(placement.text, None):
                 self._recognise(placement, *where)
             elif rule and rule.text and "" not in self.layout.ours(placement):
                 self.edits.append(HandEdit(self.layout.clone.id, rule, placement, ""))
-            elif rule and rule.text and not placement.text and placement.path in present:
-                continue  # an overwritten removal: sync puts it back in this file, for these paths
             else:
                 self._forget(placement)
 

@@ -23,7 +23,7 @@ class Placement:
     line: int
     globs: list[str]
     text: str
-    """As last read or written. Empty if the section is known to be absent."""
+    """As last read or written."""
     number: int
 
 

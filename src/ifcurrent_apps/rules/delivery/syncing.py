@@ -2,11 +2,11 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import ifcurrent
 from ifcurrent_apps.rules.codes import conflict
-from ifcurrent_apps.rules.delivery.hand_edits import give_up_rejected, offer_for
+from ifcurrent_apps.rules.delivery.hand_edits import Rejected, offer_for, rejected_edits
 from ifcurrent_apps.rules.delivery.importing import ImportRules, import_rules
 from ifcurrent_apps.rules.delivery.layout import Layout, block_key
 from ifcurrent_apps.rules.files import (
@@ -54,7 +54,7 @@ class Synced:
     """The files that were written or, for a check, that would be."""
     kept: list[Kept]
     overwritten: list[int]
-    """The rejected versions whose text was replaced in the files."""
+    """The rejected versions whose text the updates replace."""
     skipped: Mapping[str, str]
     commit: str | None
 
@@ -69,21 +69,18 @@ def sync(
     overwrite_rejected: bool = False,
 ) -> Synced:
     """Write to the work tree, or commit to `branch`. With `check`, change nothing anywhere."""
-    with service.engine.connect() as tx:
-        repository = get_repository(tx, actor, repository_id).open()
-    given_up = []
     if not check:
         require(actor, MAINTAINER, "sync a repository")
         import_rules(service, actor, repository_id)  # which offers the hand edits
-        if overwrite_rejected:
-            given_up = service.change(actor, lambda edit: give_up_rejected(edit, repository_id))
+    with service.engine.connect() as tx:
+        repository = get_repository(tx, actor, repository_id).open()
+        rejected = rejected_edits(tx, repository_id) if overwrite_rejected else {}
     try:
         layout = service.store.pin(ImportRules(actor.tenant_id, actor.id, repository_id)).facts
     except ifcurrent.Skip as skip:
         raise conflict(skip.code) from None
     files = layout.read_files()
-    readable = [each for each in _deliveries(layout, files) if each.path not in files.skipped]
-    plan, commit = plan_sync(repository, readable, branch), None
+    plan, commit = plan_sync(repository, _readable(layout, files, rejected), branch), None
     if plan.updates and not check:
         if branch is None:
             write_plan(repository, plan)
@@ -95,7 +92,19 @@ def sync(
         service.change(actor, lambda edit: edit.record("repository.synced", detail))
     by_hand = [each for each in plan.results if each.state in (State.EDITED, State.MISSING)]
     kept = list(_kept(service, actor, repository_id, by_hand))
-    return Synced(plan.updates, kept, given_up, files.skipped, commit)
+    replaced = [each.delivery for each in plan.results if each.overwrites]
+    overwritten = [rejected[each.path, each.key].version_id for each in replaced]
+    return Synced(plan.updates, kept, overwritten, files.skipped, commit)
+
+
+def _readable(layout: Layout, files: RuleFiles, rejected: Rejected) -> Iterator[Delivery]:
+    """A deleted file is not made again, since its front matter said where its rules apply."""
+    present = {file.path for file in files.files}
+    for each in _deliveries(layout, files):
+        if each.path in present and (offered := rejected.get((each.path, each.key))):
+            yield replace(each, rejected=offered.text)
+        elif each.path not in files.skipped:
+            yield each
 
 
 def _deliveries(layout: Layout, files: RuleFiles) -> Iterator[Delivery]:

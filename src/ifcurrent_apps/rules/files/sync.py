@@ -29,6 +29,7 @@ class Delivery:
     text: str | None  # None takes the rule out
     base: str | None  # as last read or written there; None for a rule that is new to the file
     also: tuple[str, ...] = ()  # other texts of ours that may have arrived, as by a merged branch
+    rejected: str | None = None  # a hand edit that may be overwritten; empty for a removal
 
 
 class State(StrEnum):
@@ -44,6 +45,10 @@ class Result:
     state: State
     found: str | None  # the section as the file has it
     line: int | None
+
+    @property
+    def overwrites(self) -> bool:
+        return self.state is State.OUTDATED and (self.found or "") == self.delivery.rejected
 
 
 @dataclass(frozen=True)
@@ -157,11 +162,11 @@ def _texts(rule: Delivery) -> list[str]:
 
 def _compare(rule: Delivery, section: Section | None) -> Result:
     if section is None:
-        state = State.OUTDATED if rule.base is None else State.MISSING
+        state = State.OUTDATED if rule.base is None or rule.rejected == "" else State.MISSING
         return Result(rule, State.CURRENT if rule.text is None else state, None, None)
     if rule.text is not None and section.text == tidy(rule.text):
         state = State.CURRENT
-    elif section.text not in _texts(rule):
+    elif section.text not in (*_texts(rule), rule.rejected):
         state = State.EDITED
     else:
         state = State.CURRENT if _fitted(rule, section) == section.text else State.OUTDATED

@@ -20,7 +20,8 @@ from ifcurrent_apps.rules.workspaces.setup import get_project, local_person
 from ifcurrent_apps.site.errors import Invalid
 
 TextFile = Annotated[
-    typer.FileText, typer.Argument(encoding="utf-8", help="The text, or - for standard input.")
+    typer.FileText,
+    typer.Argument(metavar="FILE", encoding="utf-8", help="The text, or - for standard input."),
 ]
 Globs = Annotated[list[str] | None, typer.Option("--glob", metavar="GLOB", help="May be repeated.")]
 InProject = Annotated[
@@ -31,7 +32,7 @@ rule = typer.Typer(no_args_is_help=True, help="List, add, change and delete rule
 
 
 def show(ctx: typer.Context, version_id: VersionId) -> None:
-    """Show a version as a diff, with its evidence and the judge's review."""
+    """Show a version's diff, evidence and automatic review."""
     present(Terminal.of(ctx), version_id)
 
 
@@ -67,7 +68,7 @@ def history(ctx: typer.Context, rule_id: RuleId, as_json: AsJson = False) -> Non
 @rule.command()
 def add(
     ctx: typer.Context,
-    key: str,
+    key: Annotated[str, typer.Argument(metavar="KEY", help="Such as no-secrets.")],
     file: TextFile,
     project: InProject = None,
     enforcement: Enforcement = Enforcement.DEFAULT,

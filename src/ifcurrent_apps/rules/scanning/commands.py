@@ -72,7 +72,7 @@ def work(
     judge: Judge = None,
     timeout: Timeout = Models.timeout,
 ) -> None:
-    """Run queued drafts and reviews, and rescan every repository now and then."""
+    """Run queued drafts and reviews, and rescan now and then."""
     service = service_of(ctx, Models(model, judge or model, timeout))
     rescan_periodically(service, rescan)
     service.store.work(until_idle=until_idle)

@@ -19,7 +19,7 @@ def serve(
     judge: Judge = None,
     timeout: Timeout = Models.timeout,
 ) -> None:
-    """Serve the pages, the API and the console, and run drafts, reviews and rescans."""
+    """Serve the pages, API and console. Also does all that `work` does."""
     from ifcurrent_apps.rules.web.app import make_app  # no other command should wait for FastAPI
     from ifcurrent_apps.site import web
 
