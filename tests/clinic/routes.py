@@ -268,8 +268,8 @@ ROUTES = {
     "POST /import/{upload_id}/discard": Try("admin"),
     "POST /api/import": Try("admin", kind="providers", file=_FILE),
     "GET /export": Try("admin"),
-    "GET /export/file": Try("admin", subject="appointments"),
-    "GET /api/export": Try("admin", subject="appointments"),
+    "GET /export/file": Try("admin", kind="appointments"),
+    "GET /api/export": Try("admin", kind="appointments"),
     # Policies
     "GET /policies": Try("staff"),
     "GET /policies/new": Try("staff"),

@@ -46,8 +46,8 @@ class Terminal:
     def rejects(self, kind, content, *options):
         return self.refused("import", kind, self.file(content), *options)
 
-    def export(self, subject="appointments"):
-        return json.loads(self("export", subject))
+    def export(self, kind="appointments"):
+        return json.loads(self("export", kind))
 
     @contextmanager
     def tx(self):

@@ -17,7 +17,7 @@ from tests.clinic.files import NEW_YORK
 from tests.clinic.terminal import Terminal
 
 NAMES = ["=1+1", "'@home", 'Ng, "Bo"; \\n 100%41', "김민준", "Ann", "Ann", "NA", "-", None]
-SUBJECTS = ["appointments", "closures", "absences"]
+KINDS = ["appointments", "closures", "absences"]
 
 
 @pytest.fixture
@@ -47,17 +47,17 @@ def filled(cli):
 
 
 def contents(cli):
-    return {s: [record | {"id": None} for record in cli.export(s)] for s in SUBJECTS}
+    return {s: [record | {"id": None} for record in cli.export(s)] for s in KINDS}
 
 
 @pytest.mark.parametrize("form", ["json", "csv", "ics", "fhir"])
 def test_an_export_imports_again_here_and_elsewhere(filled, form, tmp_path, capsys):
     other = Terminal(f"sqlite:///{tmp_path / 'other.db'}", tmp_path, capsys).init()
     before = contents(filled)
-    for subject in SUBJECTS:
-        exported = filled("export", subject, "--format", form)
-        assert set(filled.load(subject, exported)["actions"]) == {"unchanged"}
-        assert set(other.load(subject, exported)["actions"]) == {"added"}
+    for kind in KINDS:
+        exported = filled("export", kind, "--format", form)
+        assert set(filled.load(kind, exported)["actions"]) == {"unchanged"}
+        assert set(other.load(kind, exported)["actions"]) == {"added"}
     assert contents(filled) == contents(other) == before
 
 

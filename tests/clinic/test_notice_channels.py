@@ -207,7 +207,7 @@ def test_a_channels_url_is_in_one_column_and_comes_out_nowhere(
     assert ("moved", "CHANNEL_UNUSABLE") in fates(office, n)
 
     paths = ["/console/metrics", f"/appointments/{n}", f"/api/appointments/{n}/notices"]
-    paths += [f"/api/export?subject=appointments&format={each}" for each in ("json", "fhir")]
+    paths += [f"/api/export?kind=appointments&format={each}" for each in ("json", "fhir")]
     shown = [office.admin.get(path).raise_for_status().text for path in paths]
     shown += [terminal("--clinic", "North", "notices", each) for each in ("status", "list")]
     mistyped = {"url": f"{receiver.url} x", "_page": "/notices/channels"}

@@ -94,7 +94,7 @@ def test_an_edit_leaves_appointments_outside_the_rules_until_staff_send_them_on(
 
 @pytest.mark.parametrize("form", ["csv", "json", "fhir"])
 def test_an_export_imports_again_and_a_dry_run_stores_nothing(office, form):
-    exported = office.admin.get("/api/export", params={"subject": "appointments", "format": form})
+    exported = office.admin.get("/api/export", params={"kind": "appointments", "format": form})
     assert "attachment" in exported.headers["Content-Disposition"]
 
     def send(**fields):

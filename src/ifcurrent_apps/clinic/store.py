@@ -40,6 +40,14 @@ def open_store(engine: Engine, **options: Any) -> ifcurrent.Store:
     return store
 
 
+def job_of(store: ifcurrent.Store, job_id: int | None) -> ifcurrent.Job | None:
+    """None once the ledger has forgotten it, which the clinic's own rows outlast."""
+    try:
+        return store.job(job_id) if job_id else None
+    except ifcurrent.JobError:
+        return None
+
+
 def open_service(engine: Engine, now: datetime | None = None) -> Service:
     """The store with every feature's tasks, ticks and health checks.
 

@@ -4,7 +4,7 @@ from fastapi import APIRouter, Query, Response
 
 from ifcurrent_apps.clinic.clinics.clock import between
 from ifcurrent_apps.clinic.exporting import files
-from ifcurrent_apps.clinic.exporting.records import Format, Subject
+from ifcurrent_apps.clinic.exporting.records import Format, Kind
 from ifcurrent_apps.clinic.web.fields import Day
 from ifcurrent_apps.clinic.web.visit import AtDesk
 from ifcurrent_apps.site import web
@@ -23,7 +23,7 @@ _FILES = {
 def export(
     me: web.Admin,
     desk: AtDesk,
-    subject: Subject,
+    kind: Kind,
     form: Annotated[Format, Query(alias="format")] = Format.JSON,
     first: Annotated[Day, Query(alias="from")] = None,
     last: Annotated[Day, Query(alias="to")] = None,
@@ -31,7 +31,7 @@ def export(
     """A file that imports again. Without dates, of all time."""
     span = between(first, last, desk.clinic.zone)
     with desk.engine.connect() as tx:
-        text = files.export(tx, desk.clinic, subject, form, now=desk.now, span=span)
+        text = files.export(tx, desk.clinic, kind, form, now=desk.now, span=span)
     suffix, media_type = _FILES[form]
-    headers = {"Content-Disposition": f'attachment; filename="{subject}.{suffix}"'}
+    headers = {"Content-Disposition": f'attachment; filename="{kind}.{suffix}"'}
     return Response(files.as_bytes(text, form), headers=headers, media_type=media_type)

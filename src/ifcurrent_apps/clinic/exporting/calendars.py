@@ -10,7 +10,7 @@ from ifcurrent_apps.clinic import interchange
 from ifcurrent_apps.clinic.appointments.states import Status
 from ifcurrent_apps.clinic.clinics.clock import is_whole_days
 from ifcurrent_apps.clinic.clinics.setup import Clinic
-from ifcurrent_apps.clinic.exporting.records import Record, Subject
+from ifcurrent_apps.clinic.exporting.records import Kind, Record
 from ifcurrent_apps.clinic.schedule import Span
 
 _STATUSES: dict[str, str] = {
@@ -20,28 +20,28 @@ _STATUSES: dict[str, str] = {
 }
 
 
-def calendar(clinic: Clinic, subject: Subject, found: Sequence[Record], now: datetime) -> str:
+def calendar(clinic: Clinic, kind: Kind, found: Sequence[Record], now: datetime) -> str:
     result = icalendar.Calendar()
     result.add("VERSION", "2.0")
     result.add("PRODID", "-//ifcurrent//clinic//EN")
-    result.add("X-WR-CALNAME", f"{clinic.name}: {subject}")
+    result.add("X-WR-CALNAME", f"{clinic.name}: {kind}")
     for record in found:
         event = icalendar.Event()
         event.add("DTSTAMP", now.astimezone(UTC))
         span = Span(record["start"].astimezone(UTC), record["end"].astimezone(UTC))
-        if subject is not Subject.APPOINTMENTS and is_whole_days(span, clinic.zone):
+        if kind is not Kind.APPOINTMENTS and is_whole_days(span, clinic.zone):
             event.start, event.end = record["start"].date(), record["end"].date()
         else:
             event.start, event.end = span.start, span.end
-        for name, value in _properties(clinic, subject, record).items():
+        for name, value in _properties(clinic, kind, record).items():
             event.add(name, value)
         result.add_component(event)
     text: str = result.to_ical().decode()
     return text
 
 
-def _properties(clinic: Clinic, subject: Subject, record: Record) -> dict[str, str]:
-    if subject is Subject.APPOINTMENTS:
+def _properties(clinic: Clinic, kind: Kind, record: Record) -> dict[str, str]:
+    if kind is Kind.APPOINTMENTS:
         usual = {
             "UID": record["uid"],
             "SUMMARY": f"{record['patient'] or 'Appointment'} with {record['provider']}",

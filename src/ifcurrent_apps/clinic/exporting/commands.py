@@ -6,25 +6,25 @@ import typer
 
 from ifcurrent_apps.clinic.clinics.clock import between
 from ifcurrent_apps.clinic.desk import Desk, day
-from ifcurrent_apps.clinic.exporting.records import Format, Subject
+from ifcurrent_apps.clinic.exporting.records import Format, Kind
 from ifcurrent_apps.site.errors import Invalid
 
 
 def export(
     ctx: typer.Context,
-    subject: Subject,
+    kind: Kind,
     form: Annotated[Format, typer.Option("--format")] = Format.JSON,
     first: Annotated[date | None, typer.Option("--from", parser=day, help="The first day.")] = None,
     last: Annotated[date | None, typer.Option("--to", parser=day, help="The last day.")] = None,
     output: Annotated[Path | None, typer.Option(help="A new file to write.")] = None,
 ) -> None:
-    """Print appointments, closures or absences, in a form that imports again."""
+    """Print appointments, closures or absences, fit to import again."""
     from ifcurrent_apps.clinic.exporting import files
 
     desk = Desk.of(ctx)
     span = between(first, last, desk.clinic.zone)
     with desk.engine.connect() as tx:
-        text = files.export(tx, desk.clinic, subject, form, now=desk.now, span=span)
+        text = files.export(tx, desk.clinic, kind, form, now=desk.now, span=span)
     if output is None:
         typer.echo(text.encode(), nl=False)  # as bytes, so UTF-8 whatever the locale
         return

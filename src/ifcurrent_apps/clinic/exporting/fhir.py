@@ -6,7 +6,7 @@ from uuid import NAMESPACE_OID, uuid5
 
 from ifcurrent_apps.clinic.appointments.states import Status
 from ifcurrent_apps.clinic.clinics.setup import Clinic
-from ifcurrent_apps.clinic.exporting.records import Record, Subject
+from ifcurrent_apps.clinic.exporting.records import Kind, Record
 from ifcurrent_apps.clinic.interchange import FHIR_ID, FHIR_STATUS
 
 Resource = dict[str, Any]
@@ -24,10 +24,10 @@ _STATUSES = {
 }
 
 
-def bundle(clinic: Clinic, subject: Subject, found: Sequence[Record]) -> Resource:
+def bundle(clinic: Clinic, kind: Kind, found: Sequence[Record]) -> Resource:
     entries: dict[str, Resource] = {}
     for record in found:
-        if subject is Subject.APPOINTMENTS:
+        if kind is Kind.APPOINTMENTS:
             entries[_url(record["uid"])] = _appointment(record)
             continue
         place = {"type": "Location", "display": clinic.name}

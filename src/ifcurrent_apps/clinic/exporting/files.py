@@ -10,7 +10,7 @@ from sqlalchemy import Connection
 
 from ifcurrent_apps.clinic.clinics.setup import Clinic
 from ifcurrent_apps.clinic.exporting import calendars, fhir
-from ifcurrent_apps.clinic.exporting.records import FIELDS, Format, Record, Subject, records
+from ifcurrent_apps.clinic.exporting.records import FIELDS, Format, Kind, Record, records
 from ifcurrent_apps.clinic.interchange import iso, to_cell
 from ifcurrent_apps.clinic.schedule import Span
 
@@ -18,22 +18,22 @@ from ifcurrent_apps.clinic.schedule import Span
 def export(
     tx: Connection,
     clinic: Clinic,
-    subject: Subject,
+    kind: Kind,
     form: Format,
     *,
     now: datetime,
     span: Span | None = None,
 ) -> str:
-    found = records(tx, clinic, subject, span)
+    found = records(tx, clinic, kind, span)
     match form:
         case Format.JSON:
             return _json(found)
         case Format.CSV:
-            return _csv(FIELDS[subject], found)
+            return _csv(FIELDS[kind], found)
         case Format.ICS:
-            return calendars.calendar(clinic, subject, found, now)
+            return calendars.calendar(clinic, kind, found, now)
         case Format.FHIR:
-            return _json(fhir.bundle(clinic, subject, found))
+            return _json(fhir.bundle(clinic, kind, found))
 
 
 def as_bytes(text: str, form: Format) -> bytes:

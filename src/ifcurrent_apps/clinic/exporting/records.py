@@ -17,7 +17,7 @@ from ifcurrent_apps.clinic.schedule import Span
 Record = dict[str, Any]
 
 
-class Subject(StrEnum):
+class Kind(StrEnum):
     APPOINTMENTS = "appointments"
     CLOSURES = "closures"
     ABSENCES = "absences"
@@ -31,20 +31,20 @@ class Format(StrEnum):
 
 
 FIELDS = {
-    Subject.APPOINTMENTS: (
+    Kind.APPOINTMENTS: (
         *("id", "start", "end", "provider", "patient", "status", "specialty", "treatment"),
         *("uid", "provider_uid", "patient_uid"),
     ),
-    Subject.CLOSURES: ("id", "start", "end", "reason"),
-    Subject.ABSENCES: ("id", "start", "end", "provider", "reason", "provider_uid"),
+    Kind.CLOSURES: ("id", "start", "end", "reason"),
+    Kind.ABSENCES: ("id", "start", "end", "provider", "reason", "provider_uid"),
 }
 
 
-def records(tx: Connection, clinic: Clinic, subject: Subject, span: Span | None) -> list[Record]:
+def records(tx: Connection, clinic: Clinic, kind: Kind, span: Span | None) -> list[Record]:
     """In order of their start, with `start` and `end` on the clinic's clock."""
     found: list[Record] = [
-        dict(zip(FIELDS[subject], values, strict=True))
-        for values in _values(tx, clinic.id, subject, span)
+        dict(zip(FIELDS[kind], values, strict=True))
+        for values in _values(tx, clinic.id, kind, span)
     ]
     for record in found:
         record["start"], record["end"] = (
@@ -54,12 +54,12 @@ def records(tx: Connection, clinic: Clinic, subject: Subject, span: Span | None)
 
 
 def _values(
-    tx: Connection, clinic_id: int, subject: Subject, span: Span | None
+    tx: Connection, clinic_id: int, kind: Kind, span: Span | None
 ) -> Iterator[tuple[object, ...]]:
-    if subject is Subject.CLOSURES:
+    if kind is Kind.CLOSURES:
         for c in list_closures(tx, clinic_id, span):
             yield c.id, c.span.start, c.span.end, c.reason
-    elif subject is Subject.ABSENCES:
+    elif kind is Kind.ABSENCES:
         absences = list_absences(tx, clinic_id, span)
         providers = _providers(tx, clinic_id)
         for away in absences:

@@ -29,8 +29,8 @@ def import_(
         _Day, typer.Option("--from", parser=day, help="The first day to take.")
     ] = None,
     last: Annotated[_Day, typer.Option("--to", parser=day, help="The last day to take.")] = None,
-    only: Annotated[_Texts, typer.Option(help="Take time off whose reason has this text.")] = None,
-    skip: Annotated[_Texts, typer.Option(help="Leave time off whose reason has this text.")] = None,
+    only: Annotated[_Texts, typer.Option(metavar="TEXT", help="Take time off by reason.")] = None,
+    skip: Annotated[_Texts, typer.Option(metavar="TEXT", help="Leave time off by reason.")] = None,
     sheet: Annotated[str | None, typer.Option(help="Which sheet of a workbook.")] = None,
     encoding: Annotated[str, typer.Option(help="Of a text file.")] = "utf-8",
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Report, but store nothing.")] = False,

@@ -59,7 +59,7 @@ def _warnings(report: Report, zone: ZoneInfo) -> Iterator[str]:
         yield from _listing(kept, zone, _EXAMPLES)
     for rule in Rule:
         if broken := [item for item in report.items if rule in item.broken_rules]:
-            yield f"Kept, although {rule.message} ({len(broken):,}):"
+            yield f"Taken, although {rule.message} ({len(broken):,}):"
             yield from _listing(broken, zone, _EXAMPLES)
     if hit := report.appointments_hit:
         yield f"Upcoming appointments affected: {hit:,}. To move them, run replan."

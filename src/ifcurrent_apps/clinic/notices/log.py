@@ -14,6 +14,7 @@ from ifcurrent_apps.clinic.notices import model
 from ifcurrent_apps.clinic.notices.model import Channel, Kind
 from ifcurrent_apps.clinic.notices.tables import notices
 from ifcurrent_apps.clinic.patients.tables import patients
+from ifcurrent_apps.clinic.store import job_of
 
 PAGE = 50
 
@@ -120,9 +121,7 @@ def _entry(desk: Desk, row: Row[Any]) -> Entry:
 def _fate(store: ifcurrent.Store, row: Row[Any]) -> tuple[State, str | None, int | None]:
     if row.sent_at:
         return State.SENT, None, None
-    try:
-        job = store.job(row.job_id)
-    except ifcurrent.JobError:
+    if (job := job_of(store, row.job_id)) is None:
         return State.NOT_SENT, None, None
     if job.state == "parked":
         return State.DELAYED, "BREAKER_OPEN", job.id

@@ -19,7 +19,7 @@ def replan(
     apply: Annotated[bool, typer.Option("--apply", help="Carry the plan out.")] = False,
     as_json: Annotated[bool, typer.Option("--json", help="Print the plan as JSON.")] = False,
 ) -> None:
-    """Find new times, within these days, for what an absence, closure or breakdown hits."""
+    """Find new times for displaced appointments. They are sought within these days."""
     from ifcurrent_apps.clinic.planning.runs import run_here
     from ifcurrent_apps.clinic.planning.task import Replan
 

@@ -1,7 +1,6 @@
 """A plan from the desk's request to its end: a durable job, and a row that outlives the job."""
 
 from collections.abc import Iterator
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import date, datetime
 from enum import StrEnum
@@ -17,6 +16,7 @@ from ifcurrent_apps.clinic.desk import Desk
 from ifcurrent_apps.clinic.planning.plan import Plan
 from ifcurrent_apps.clinic.planning.tables import plans
 from ifcurrent_apps.clinic.planning.task import Replan
+from ifcurrent_apps.clinic.store import job_of
 from ifcurrent_apps.site.errors import Conflict, StaleVersion
 
 
@@ -171,13 +171,7 @@ def _row(desk: Desk, plan_id: int) -> Row[Any]:
 
 def _with_jobs(desk: Desk, row: Row[Any]) -> Run:
     job_ids, job = [row.job_id] if row.job_id else [], None
-    while job_ids and (job := _job(desk, job_ids[-1])) and job.recomputed_as:
+    while job_ids and (job := job_of(desk.store, job_ids[-1])) and job.recomputed_as:
         job_ids.append(job.recomputed_as)
     asked = row.first_day, row.last_day, row.review, row.requested_by, row.requested_at
     return Run(row.id, *asked, job_ids, job, row.applied)
-
-
-def _job(desk: Desk, job_id: int) -> ifcurrent.Job | None:
-    with suppress(ifcurrent.JobError):  # past its retention
-        return desk.store.job(job_id)
-    return None

@@ -9,6 +9,7 @@ from typing import Annotated
 from fastapi import Depends, Response
 from sqlalchemy import Connection
 
+from ifcurrent_apps.clinic.blame import blaming
 from ifcurrent_apps.clinic.clinics.clock import parse_instant
 from ifcurrent_apps.clinic.clinics.setup import Clinic
 from ifcurrent_apps.clinic.policies import activation, outcomes, preview
@@ -85,10 +86,8 @@ def moment(text: str | None, clinics: list[Clinic]) -> datetime | None:
     """An activation's time. Without an offset, it is on the clock that these clinics share."""
     if not text:
         return None
-    try:
+    with blaming("at"):
         readings = {parse_instant(text, each.zone) for each in clinics}
-    except Invalid as error:
-        raise Invalid(str(error), field="at") from None
     if len(readings) > 1:
         raise Invalid("The clinics keep different times. Add an offset, or Z.", field="at")
     return readings.pop()

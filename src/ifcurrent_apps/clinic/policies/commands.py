@@ -26,7 +26,7 @@ policy = typer.Typer(no_args_is_help=True, help="Draft, approve and activate boo
 Id = Annotated[int, typer.Argument(metavar="ID")]
 As = Annotated[str, typer.Option("--as", metavar="USER", help="Whose act this is.")]
 Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
-Assignments = Annotated[list[str] | None, typer.Argument(metavar="[RULE=VALUE]...")]
+Assignments = Annotated[list[str] | None, typer.Argument(metavar="RULE=VALUE")]
 Revision = Annotated[int | None, typer.Option(metavar="N", help="Act only on this revision.")]
 
 

@@ -18,6 +18,7 @@ from ifcurrent_apps.clinic.policies.records import (
 )
 from ifcurrent_apps.clinic.policies.tables import State, policy_activations
 from ifcurrent_apps.clinic.scopes import policy_scope
+from ifcurrent_apps.clinic.store import job_of
 from ifcurrent_apps.site.accounts import ADMIN, Person
 from ifcurrent_apps.site.errors import Conflict
 
@@ -61,13 +62,6 @@ def settle(engine: Engine, store: ifcurrent.Store, tenant_id: int | None = None)
         job = job_of(store, pending.job_id)
         if job is None or job.state == "done":
             store.transact(partial(_end, pending=pending, job=job), policy_scope(pending.tenant_id))
-
-
-def job_of(store: ifcurrent.Store, job_id: int | None) -> ifcurrent.Job | None:
-    try:
-        return store.job(job_id) if job_id else None
-    except ifcurrent.JobError:
-        return None
 
 
 def _end(tx: Connection, pending: Activation, job: ifcurrent.Job | None) -> None:

@@ -9,12 +9,12 @@ from sqlalchemy import Connection
 import ifcurrent
 from ifcurrent_apps.clinic.policies.drafts import approvals_of
 from ifcurrent_apps.clinic.policies.heads import Effective, Source
-from ifcurrent_apps.clinic.policies.outcomes import job_of
 from ifcurrent_apps.clinic.policies.preview import evidence_for
 from ifcurrent_apps.clinic.policies.readiness import explain, obstacles
 from ifcurrent_apps.clinic.policies.records import Policy, is_overtaken, latest_activation
 from ifcurrent_apps.clinic.policies.rules import SETTINGS, Value
 from ifcurrent_apps.clinic.policies.tables import State
+from ifcurrent_apps.clinic.store import job_of
 
 
 @dataclass(frozen=True)

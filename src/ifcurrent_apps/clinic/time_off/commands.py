@@ -17,7 +17,7 @@ def absence(
     provider: Annotated[str, typer.Argument(help="A name or an id.")],
     first: Annotated[date, typer.Argument(metavar="FROM", parser=day)],
     last: Annotated[date, typer.Argument(metavar="TO", parser=day)],
-    reason: str = "",
+    reason: Annotated[str, typer.Option(metavar="TEXT", help="Shown on the calendar.")] = "",
     remove: Annotated[bool, typer.Option("--remove", help="Take the absence back.")] = False,
 ) -> None:
     """Record that a provider is away on these days, both included."""

@@ -13,7 +13,7 @@ def serve(
     host: Host = "127.0.0.1",
     allow_host: AllowHost = None,
 ) -> None:
-    """Serve the pages, the API and the console, and run the background work."""
+    """Serve the pages, the API and the console, with a worker."""
     settings = Settings.of(ctx)
     now = Desk.of(ctx).now if settings.now else None  # it is read on a clinic's clock
     _serve(open_service(settings.engine(ctx), now), host, port, allow_host or [])
@@ -23,7 +23,7 @@ def demo(
     serve: Annotated[bool, typer.Option("--serve", help="Open a filled clinic instead.")] = False,
     port: Port = 8000,
 ) -> None:
-    """Watch a plan be refused because the desk booked meanwhile, and the next one land."""
+    """Watch a plan go stale as the desk books, and the next one land."""
     from ifcurrent_apps.clinic.demo import demo_service, run_demo
 
     if not serve:
