@@ -165,6 +165,7 @@ def test_a_database_that_git_would_commit_gets_one_warning(project, run):
     project.commit({".gitignore": None})
     assert "Add rules.db* to .gitignore" in run("import", ".").err
     assert run("import", ".").err == ""
+    assert run("--db", "sqlite:///.git/rules.db", "import", ".").err == ""
 
 
 def test_a_team_can_work_from_the_command_line(project, run, model_server, tmp_path):

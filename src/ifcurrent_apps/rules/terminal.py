@@ -79,7 +79,7 @@ class Terminal:
         if database and (moved := follow_move(self.service, self.actor, repository)):
             return moved
         registered = register_repository(self.service, self.actor, repository.root)
-        if database and not repository.ignored([database]):
+        if database and not database.startswith(".git/") and not repository.ignored([database]):
             say(
                 f"Warning: Add {database}* to .gitignore. Once it is committed, a checkout can "
                 "replace your approved versions with older ones.",
