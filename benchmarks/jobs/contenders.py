@@ -15,7 +15,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import psycopg
 import sqlalchemy as sa
-from workload import READ, SLOTS, WRITE, Bump, BumpInScope, BumpTogether
+from workload import READ, SLOTS, WRITE, Bump, BumpAlone, BumpInScope
 
 import ifcurrent
 
@@ -23,7 +23,7 @@ import ifcurrent
 def ours(url: str, jobs: int) -> None:
     """The jobs are in the ledger already, so that several of these can share them."""
     engine = sa.create_engine(url, pool_size=SLOTS + 2)
-    tasks = [Bump, BumpInScope, BumpTogether]
+    tasks = [Bump, BumpInScope, BumpAlone]
     ifcurrent.Store(engine, tasks=tasks).work(until_idle=True, concurrency=SLOTS)
 
 

@@ -49,11 +49,14 @@ class Record(ifcurrent.Task):
         tx.execute(sa.text("INSERT INTO products VALUES (:product)"), {"product": product})
 
 
-class RecordTogether(Record):
-    shares_transactions = True
+class RecordAtOnce(Record):
+    """So quick that a backlog of these shares transactions."""
+
+    def compute(self, facts, attempt):
+        return facts["factor"] * self.number
 
 
-TASKS = [Record, RecordTogether]
+TASKS = [Record, RecordAtOnce]
 
 
 def work(url, lease):
@@ -140,11 +143,11 @@ class Fleet:
         self.server.start()
         yield self.running()
 
-    def suffer(self, fault, numbers):
+    def suffer(self, fault, task, numbers):
         """Strike once among these jobs. Returns how many were interrupted, and for how long."""
         self.staff()
         with self.engine.begin() as tx:
-            ids = [ifcurrent.enqueue(tx, task(n)) for n, task in zip(numbers, cycle(TASKS))]
+            ids = [ifcurrent.enqueue(tx, task(number)) for number in numbers]
         until(lambda: self.done(ids[: len(ids) // 4]))
         interrupted = next(striking := fault(self))
         struck_at = time.monotonic()
@@ -177,8 +180,9 @@ def main():
         server.database() as url,
         closing(Fleet(server, url, options.lease)) as fleet,
     ):
-        for turn, name in enumerate(plan):
-            strikes[name].append(fleet.suffer(FAULTS[name], range(turn, options.jobs, len(plan))))
+        for turn, (name, task) in enumerate(zip(plan, cycle(TASKS))):
+            numbers = range(turn, options.jobs, len(plan))
+            strikes[name].append(fleet.suffer(FAULTS[name], task, numbers))
         applied = Counter(fleet.query("SELECT product FROM products"))
     print("| Fault | Jobs interrupted | Recovery, median | Longest |\n|---|---|---|---|")
     for name, measured in strikes.items():

@@ -12,7 +12,7 @@ from dataclasses import dataclass
 
 import sqlalchemy as sa
 from sqlalchemy.ext.asyncio import create_async_engine
-from workload import Bump, BumpTogether, Postgres, counters, fill, rate
+from workload import Bump, Postgres, counters, fill, rate
 
 import ifcurrent
 from ifcurrent.jobs.claims import Queue
@@ -94,7 +94,7 @@ def claiming(server: Postgres) -> str:
 def memory(server: Postgres) -> str:
     peaks = {}
 
-    class Weigh(BumpTogether):
+    class Weigh(Bump):
         def compute(self, facts, attempt):
             if self.row + 1 in (10_000, 100_000):
                 peaks[self.row + 1] = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024

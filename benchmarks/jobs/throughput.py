@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import sqlalchemy as sa
-from workload import Bump, BumpInScope, BumpTogether, Postgres, fill, rate, team
+from workload import Bump, BumpAlone, BumpInScope, Postgres, fill, rate, team
 
 import ifcurrent
 
@@ -28,7 +28,7 @@ class Case:
 
 CASES = {
     "ifcurrent": Case(),
-    "shared": Case(task=BumpTogether),
+    "unshared": Case(task=BumpAlone),
     "by-hand": Case("by_hand"),
     "procrastinate": Case("procrastinate"),
     "dbos": Case("dbos"),
@@ -37,7 +37,7 @@ CASES = {
     "many-scopes": Case(scopes=1000),
     "one-scope": Case(scopes=1),
     "sqlite": Case(sqlite=True),
-    "sqlite-shared": Case(sqlite=True, task=BumpTogether),
+    "sqlite-unshared": Case(sqlite=True, task=BumpAlone),
 }
 
 
@@ -76,7 +76,7 @@ def main() -> None:
                     address = f"sqlite:///{folder}/jobs.db" if CASES[name].sqlite else url
                     found.append(measure(CASES[name], address, options.jobs))
     medians = {name: statistics.median(found) for name, found in rates.items()}
-    ours = [name for name in ("ifcurrent", "shared") if name in medians]
+    ours = [name for name in ("ifcurrent", "unshared") if name in medians]
     print(f"{'case':16}{'jobs/s':>8}", *(f"{name + ' / it':>16}" for name in ours))
     for name, median in medians.items():
         print(f"{name:16}{median:8.0f}", *(f"{medians[our] / median:16.2f}" for our in ours))

@@ -13,7 +13,7 @@ sys.path.insert(0, str(Path(__file__).parents[2]))
 
 from tests.support.postgres import Postgres
 
-__all__ = ["Bump", "BumpInScope", "BumpTogether", "Postgres", "counters", "fill", "rate", "team"]
+__all__ = ["Bump", "BumpAlone", "BumpInScope", "Postgres", "counters", "fill", "rate", "team"]
 
 SLOTS = 8
 READ = "SELECT n FROM counters WHERE id = %s"
@@ -47,8 +47,8 @@ class Bump(ifcurrent.Task):
         tx.execute(_write, {"row": self.row, "n": n, "written_at": time.time()})
 
 
-class BumpTogether(Bump):
-    shares_transactions = True
+class BumpAlone(Bump):
+    shares_transactions = False
 
 
 @dataclass(frozen=True)

@@ -106,7 +106,7 @@ class Store:
     def pin(self, task: Task[Facts, Any], key: str | None = None) -> Pin[Facts]:
         """Read the task's premises. Of all tickets with one `key`, at most one applies."""
         _require_task(task)
-        facts, ticket = self._guard.pin(task, key)
+        facts, ticket = self._guard.pin(task, key, self._guard.applied_with(key))
         return Pin(facts, ticket.spell())
 
     def check(self, task: Task, ticket: str) -> list[Change]:

@@ -190,3 +190,13 @@ def test_a_new_statement_may_run_while_the_rows_of_a_familiar_one_still_arrive(s
     ticket = store.pin(Nested()).ticket
     Nested.inner = "SELECT 2 - 1"
     assert store.commit(Nested(), ticket, "summary").outcome == "APPLIED"
+
+
+@on_postgres
+def test_a_rush_on_one_scope_waits_in_the_process_and_leaves_other_scopes_free(world):
+    store = world.open_store(patience=0)
+    with store.transaction(world.team(1)):
+        with pytest.raises(Busy, match="of this store kept the scope team locked"):
+            store.transact(lambda tx: None, world.team(2), world.team(1))
+        assert store.transact(lambda tx: "free", world.team(2)) == "free"
+    assert store.transact(lambda tx: "free", world.team(1)) == "free"

@@ -1,23 +1,24 @@
 """Jobs that share a transaction keep, each for itself, every guarantee of a job alone."""
 
 import asyncio
-import threading
+from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 
 import pytest
+import sqlalchemy as sa
 from sqlalchemy import orm
 
 import ifcurrent
-from ifcurrent.jobs import convoy
+from ifcurrent.jobs import convoy, runner, slots
 from tests.jobs.tasks import Double, items, results
-from tests.jobs.world import PATIENCE
+from tests.jobs.world import Pause, eventually, from_now
 
 ITEMS = range(1, 7)
 DOUBLED = [item * 20 for item in ITEMS]
 
 
 class Together(Double):
-    shares_transactions = True
     recomputes = 0
     broken = None
 
@@ -39,26 +40,89 @@ class Count(Together):
         tx.execute(items.update().where(items.c.id == self.item).values(value=value))
 
 
-@pytest.fixture
-def run_together(world, script, monkeypatch):
-    """Run jobs whose computations end at one moment, just after `meanwhile(their ids)`."""
+@pytest.fixture(autouse=True)
+def untimed(monkeypatch):
+    """However slow the machine, every job counts as quick and no convoy as late."""
     monkeypatch.setattr(Together, "transactions", [], raising=False)
-    monkeypatch.setattr(convoy, "LINGER", 0.03)
+    monkeypatch.setattr(runner, "QUICK", 3600)
+    monkeypatch.setattr(convoy, "LATE_AFTER", 3600)
+    monkeypatch.setattr(slots, "CONVOY_SECONDS", 3600)
+
+
+@pytest.fixture
+def proven(monkeypatch):
+    """Every task has been quick for long enough."""
+    monkeypatch.setattr(slots, "Pace", partial(slots.Pace, streak=slots.MOST_SEATS))
+
+
+@pytest.fixture
+def run_together(world, script, proven):
+    """Run jobs as one convoy, with `meanwhile(their ids)` in the last one's computation."""
 
     def run(tasks, meanwhile=lambda ids: None, store=None):
         store = store or world.open_store(Together, Count)
         ids = [store.enqueue(task) for task in tasks]
-        barrier = threading.Barrier(len(ids), lambda: meanwhile(ids), PATIENCE)
-        script.then(*[lambda _: barrier.wait()] * len(ids))
-        store.work(until_idle=True)
+        script.then(*[lambda _: None] * (len(ids) - 1), lambda _: meanwhile(ids))
+        store.work(until_idle=True, concurrency=2)
         return [store.job(job_id) for job_id in ids]
 
     return run
 
 
+def transactions_for_a_backlog(world, kind, concurrency=2):
+    store = world.open_store(kind)
+    with world.outside.begin() as tx:
+        for number in range(30):
+            ifcurrent.enqueue(tx, kind(number % 20 + 1))
+    store.work(until_idle=True, concurrency=concurrency)
+    assert len(world.results()) == len(store.jobs(outcome="APPLIED")) == 30
+    return len(set(Together.transactions))
+
+
+def test_a_backlog_of_quick_jobs_comes_to_share_transactions(world):
+    assert slots.QUICK_IN_A_ROW < transactions_for_a_backlog(world, Together) < 30
+
+
+class OptsOut(Together):
+    shares_transactions = False
+
+
+class Scoped(Together):
+    def scopes(self):
+        return []
+
+
+class HasOneAttempt(Together):
+    retry_delays = ()
+
+
+class Configures(Together):
+    def apply(self, tx, value):
+        postgres = tx.dialect.name == "postgresql"
+        tx.execute(sa.text("SET LOCAL app.tenant = 1" if postgres else "PRAGMA defer_foreign_keys"))
+        super().apply(tx, value)
+
+
+@pytest.mark.only(asynchronous=False)
+@pytest.mark.parametrize("kind", [OptsOut, Scoped, HasOneAttempt, Configures])
+def test_jobs_that_may_not_share_never_do(world, kind):
+    assert transactions_for_a_backlog(world, kind) >= 30
+
+
+@pytest.mark.only(asynchronous=False)
+def test_slow_jobs_never_share(world, monkeypatch):
+    monkeypatch.setattr(runner, "QUICK", 0)
+    assert transactions_for_a_backlog(world, Together) >= 30
+
+
+@pytest.mark.only(asynchronous=False)
+def test_with_one_slot_each_job_is_pinned_after_the_one_before_it_applied(world, proven):
+    assert transactions_for_a_backlog(world, Together, concurrency=1) == 30
+
+
 def test_jobs_that_end_together_commit_together_with_a_decision_each(world, run_together):
     jobs = run_together(map(Together, ITEMS))
-    assert len(set(Together.transactions)) < len(Together.transactions) == len(ITEMS)
+    assert (len(set(Together.transactions)), len(Together.transactions)) == (1, len(ITEMS))
     assert world.results() == DOUBLED
     assert {(job.state, job.outcome, job.decision.outcome) for job in jobs} == {
         ("done", "APPLIED", "APPLIED")
@@ -71,6 +135,115 @@ def test_a_stale_job_is_refused_and_its_companions_apply(world, run_together):
     assert first.changes == [ifcurrent.Change("items", "changed", 1)]
     assert {job.outcome for job in others} == {"APPLIED"}
     assert world.results() == DOUBLED[1:]
+    assert len(set(Together.transactions)) == 1
+    assert [decision.outcome for decision in world.store.decisions(job_id=first.id)] == [
+        "STALE_REJECTED"
+    ]
+
+
+def test_a_skip_and_a_fault_are_recorded_without_computing_again(world, script, run_together):
+    script.then(RuntimeError())
+    jobs = run_together([Together(1), Together(99), Together(3)])
+    script.steps.clear()
+    assert [job.outcome for job in jobs] == ["RETRYABLE", "SKIPPED", "APPLIED"]
+    assert (len(script.attempts), world.results()) == (2, [60])
+
+
+def test_a_read_that_fails_costs_its_companions_no_attempt(world, script, run_together):
+    class Misreads(Together):
+        def read(self, tx):
+            if self.item == 2:
+                tx.execute(sa.text("SELECT * FROM nowhere"))
+            return super().read(tx)
+
+    jobs = run_together(map(Misreads, [1, 2, 3]), store=world.open_store(Misreads))
+    script.steps.clear()
+    assert [(job.outcome, job.attempts) for job in jobs] == [
+        ("APPLIED", 1),
+        ("RETRYABLE", 1),
+        ("APPLIED", 1),
+    ]
+
+
+def test_a_compare_and_set_that_fails_takes_back_its_own_writes_alone(world, run_together):
+    class Compares(Together):
+        def apply(self, tx, value):
+            super().apply(tx, value)
+            if self.item == 1:
+                raise ifcurrent.Stale("LOST")
+
+    first, *_ = run_together(map(Compares, ITEMS), store=world.open_store(Compares))
+    assert (first.code, world.results()) == ("LOST", DOUBLED[1:])
+
+
+def test_a_job_that_needs_approval_is_held_and_not_taken_along(world, proven):
+    store = world.open_store(Together)
+    ids = [store.enqueue(Together(item), approvals=int(item == 3)) for item in ITEMS]
+    store.work(until_idle=True, concurrency=2)
+    assert store.job(ids[2]).state == "held"
+    assert world.results() == DOUBLED[:2] + DOUBLED[3:]
+
+
+def test_a_result_after_its_deadline_is_not_taken_along(world, script, proven):
+    store = world.open_store(Together)
+    late = store.enqueue(Together(1), deadline=from_now(600))
+    store.enqueue(Together(2))
+    with pytest.MonkeyPatch.context() as patch:
+        script.then(lambda _: patch.setattr("ifcurrent.guard.clock.skew", 601))
+        store.work(until_idle=True, concurrency=2)
+    assert (store.job(late).outcome, world.results()) == ("MISSED", [40])
+
+
+def test_nobody_waits_for_a_companion_that_turns_out_slow(world, script, proven, monkeypatch):
+    store, slow = world.open_store(Together), Pause()
+    ids = [store.enqueue(Together(item)) for item in ITEMS]
+    script.then(lambda _: None, lambda _: None, slow)
+    with world.working(store, concurrency=2):
+        slow.reached()
+        monkeypatch.setattr(convoy, "LATE_AFTER", 0)
+        eventually(lambda: world.results() == DOUBLED[:2] + DOUBLED[3:])
+        slow.release()
+        assert {world.finished(job_id).attempts for job_id in ids} == {1}
+    assert (world.results(), len(script.attempts)) == (DOUBLED, len(ITEMS))
+
+
+def test_a_worker_that_stops_gives_a_convoy_back_at_no_cost(world, script, proven):
+    store, slow = world.open_store(Together), Pause()
+    ids = [store.enqueue(Together(item)) for item in ITEMS]
+    script.then(lambda _: None, slow)
+    with world.working(store, concurrency=2, grace=0):
+        slow.reached()
+    assert {(job.state, job.attempts) for job in map(store.job, ids)} == {("waiting", 0)}
+    slow.release()
+    world.drain(store)
+    assert world.results() == DOUBLED
+
+
+@pytest.mark.only(backend="postgres")
+def test_a_setting_that_one_job_makes_never_reaches_the_next(world, run_together):
+    class Elevates(Together):
+        def apply(self, tx, value):
+            if self.item == 1:
+                tx.execute(sa.select(sa.func.set_config("app.role", "admin", True)))
+            elif tx.scalar(sa.text("SELECT current_setting('app.role', true)")):
+                value = -1
+            super().apply(tx, value)
+
+    run_together(map(Elevates, ITEMS), store=world.open_store(Elevates))
+    assert world.results() == DOUBLED
+
+
+@pytest.mark.only(backend="sqlite")
+def test_a_job_that_hides_a_rollback_does_not_lose_its_companions_writes(world, run_together):
+    class Hides(Together):
+        def apply(self, tx, value):
+            super().apply(tx, value)
+            if self.item == 3:
+                with suppress(sa.exc.IntegrityError):
+                    tx.execute(sa.text("INSERT OR ROLLBACK INTO items VALUES (1, 0)"))
+
+    jobs = run_together(map(Hides, ITEMS), store=world.open_store(Hides))
+    assert (jobs[2].outcome, world.results()) == ("FAILED", DOUBLED[:2] + DOUBLED[3:])
 
 
 def test_a_job_that_fails_halfway_leaves_nothing_and_costs_others_no_attempt(
@@ -193,12 +366,3 @@ def test_a_recheck_never_reads_an_instance_that_a_companion_left_in_the_session(
     store = ifcurrent.Store(orm.sessionmaker(world.engine), tasks=[Loads], deps=script)
     jobs = run_together([Loads(), Loads()], store=store)
     assert sorted(job.outcome for job in jobs) == ["APPLIED", "STALE_REJECTED"]
-
-
-def test_a_task_with_scopes_cannot_share(sqlite_url):
-    class Scoped(Together):
-        def scopes(self):
-            return []
-
-    with pytest.raises(ifcurrent.SetupError, match="Scoped has scopes"):
-        ifcurrent.Store(sqlite_url, tasks=[Scoped])

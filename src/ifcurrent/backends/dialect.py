@@ -1,15 +1,18 @@
 """Where SQLite and PostgreSQL differ."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import AbstractContextManager
 from enum import Enum, auto
-from typing import Protocol
+from typing import Protocol, TypeVar
 
 import sqlalchemy as sa
 
 from ifcurrent.backends.lending import LentConnection
 from ifcurrent.backends.retrying import Fault
 from ifcurrent.backends.scope import Cover, ScopeKey
+from ifcurrent.guard.errors import SetupError
+
+T = TypeVar("T")
 
 CHANGES_DDL = [
     "CREATE TABLE IF NOT EXISTS ifcurrent_changes "
@@ -44,10 +47,10 @@ class Dialect(Protocol):
     def allow(self, connection: sa.Connection, seconds: float) -> None:
         """Take this transaction neither for frozen nor for slow, until it has lasted so long."""
 
-    def reading(
-        self, connection: LentConnection, covers: Sequence[Cover]
-    ) -> AbstractContextManager[set[str]]:
-        """Wrap a `read`. Given covers, the set ends up with the tables it read outside them."""
+    def read(
+        self, connection: LentConnection, read: Callable[[], T], covers: Sequence[Cover]
+    ) -> tuple[T, set[str]]:
+        """Call `read`. Given covers, require their triggers and name the other tables it read."""
 
     def without_triggers(self, connection: sa.Connection, covers: Sequence[Cover]) -> list[Cover]:
         """Return the covers whose triggers are missing or disabled."""
@@ -65,6 +68,14 @@ class Dialect(Protocol):
     def fold_changes(self, connection: sa.Connection, limit: int) -> int: ...
 
     def fault(self, error: BaseException) -> Fault | None: ...
+
+
+def require_triggers(missing: Sequence[Cover]) -> None:
+    if missing:
+        raise SetupError(
+            f"The triggers of the scope {missing[0].scope!r} are missing or disabled on the "
+            f"table {missing[0]}. List the scope in Store(scopes=...) and call store.migrate()."
+        )
 
 
 def quoted(*names: str | None) -> str:

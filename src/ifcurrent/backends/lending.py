@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable
+from functools import lru_cache
 from typing import Any, NoReturn
 
 import sqlalchemy as sa
@@ -13,6 +14,11 @@ from ifcurrent.guard.task import Work
 
 _ENDS = re.compile(r"\s*(COMMIT|END|ABORT|ROLLBACK(?!.*\bTO\b))\b", re.IGNORECASE | re.DOTALL)
 _WRITES = re.compile(r"\s*(INSERT|UPDATE|DELETE|MERGE|TRUNCATE|CREATE|ALTER|DROP)\b", re.IGNORECASE)
+_PLAIN = re.compile(
+    r"[\s(]*(SELECT|INSERT|UPDATE|DELETE|MERGE|WITH|NOTIFY|SAVEPOINT|RELEASE|ROLLBACK)\b"
+    r"(?!.*(set_config|txid_current|pg_current_xact_id|;\s*\S))",
+    re.IGNORECASE | re.DOTALL,
+)
 _EDITS_LOST = "ifcurrent.edits_lost"
 
 
@@ -42,18 +48,27 @@ class LentConnection(sa.Connection):
 
     lent = False
     reading = False
+    shareable = True
+    """Until a hook does what another job in this transaction could notice, such as a SET LOCAL."""
     onlooker: Callable[[Any], None] | None = None
     """Shown each statement before it runs."""
     commit = rollback = refuse_to_end
 
     def execute(self, statement: Any, *arguments: Any, **options: Any) -> Any:
-        return super().execute(self._vetted(statement), *arguments, **options)
+        return self._noted(super().execute(self._vetted(statement), *arguments, **options))
 
     def scalar(self, statement: Any, *arguments: Any, **options: Any) -> Any:
-        return super().scalar(self._vetted(statement), *arguments, **options)
+        if isinstance(statement, sa.Sequence):
+            return super().scalar(statement, *arguments, **options)
+        return self.execute(statement, *arguments, **options).scalar()
 
     def exec_driver_sql(self, statement: str, *arguments: Any, **options: Any) -> Any:
-        return super().exec_driver_sql(self._vetted(statement), *arguments, **options)
+        return self._noted(super().exec_driver_sql(self._vetted(statement), *arguments, **options))
+
+    def _noted(self, result: Any) -> Any:
+        if self.lent and isinstance(result, sa.CursorResult):
+            self.shareable &= _is_plain(result.context.statement)
+        return result
 
     def _vetted(self, statement: Any) -> Any:
         text = statement.text if isinstance(statement, sa.TextClause) else statement
@@ -67,6 +82,11 @@ class LentConnection(sa.Connection):
         return statement
 
 
+@lru_cache(maxsize=256)
+def _is_plain(sql: str) -> bool:
+    return bool(_PLAIN.match(sql))
+
+
 def _writes(statement: object) -> bool:
     return getattr(statement, "is_dml", False) or isinstance(statement, sa.ExecutableDDLElement)
 
@@ -74,8 +94,9 @@ def _writes(statement: object) -> bool:
 class LentSession:
     """An ORM session in the store's transaction, whose instances may be met again by a retry."""
 
-    def __init__(self, session: Session, connection: sa.Connection) -> None:
+    def __init__(self, session: Session, connection: LentConnection) -> None:
         self.session = session
+        self._connection = connection
         self._edited_elsewhere: list[InstanceState[Any]] = []
         self._unnumbered: list[tuple[InstanceState[Any], str]] = []
         self._forgot_instances = False
@@ -133,3 +154,4 @@ class LentSession:
             )
         if state.modified:
             self._edited_elsewhere.append(state)
+            self._connection.shareable = False  # A companion's rollback would lose the edits.

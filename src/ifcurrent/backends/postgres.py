@@ -5,17 +5,19 @@ Every lock and setting here ends with its transaction, so a transaction-mode poo
 
 import logging
 import time
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, TypeVar
 
 import sqlalchemy as sa
 
 from ifcurrent.backends import postgres_triggers as triggers
-from ifcurrent.backends.dialect import Mode, quoted
+from ifcurrent.backends.dialect import Mode, quoted, require_triggers
 from ifcurrent.backends.retrying import Fault
 from ifcurrent.backends.scope import Cover, ScopeKey
 from ifcurrent.guard.errors import TaskError
+
+T = TypeVar("T")
 
 log = logging.getLogger("ifcurrent")
 
@@ -79,23 +81,27 @@ _FOLD_KEYS = sa.text(
     )
 )
 
-_UNCOVERED = sa.text("""
+_COVERS = "unnest(CAST(:names AS text[]), CAST(:tables AS text[])) AS cover(name, target)"
+
+_BARE = f"""
+    SELECT name FROM {_COVERS} WHERE {len(triggers.EVENTS) + 1} > (
+        SELECT count(*) FROM pg_trigger
+        WHERE tgrelid = to_regclass(target) AND starts_with(tgname, name)
+          AND tgenabled IN ('O', 'A'))"""
+
+_UNCOVERED = f"""
     SELECT DISTINCT coalesce(pg_partition_root(c.oid), c.oid)::regclass::text
     FROM pg_locks l JOIN pg_class c ON c.oid = l.relation
     WHERE l.pid = pg_backend_pid() AND c.relkind IN ('r', 'p', 'f', 'm')
       AND c.relnamespace NOT IN ('pg_catalog'::regnamespace, 'information_schema'::regnamespace)
       AND NOT starts_with(c.relname, 'ifcurrent_')
       AND NOT EXISTS (
-        SELECT FROM unnest(CAST(:tables AS text[])) name
-        WHERE to_regclass(name) = c.oid
-           OR to_regclass(name) IN (SELECT pg_partition_ancestors(c.oid)))""")
+        SELECT FROM {_COVERS}
+        WHERE to_regclass(target) = c.oid
+           OR to_regclass(target) IN (SELECT pg_partition_ancestors(c.oid)))"""
 
-_WITHOUT_TRIGGERS = sa.text(f"""
-    SELECT name FROM unnest(CAST(:names AS text[]), CAST(:tables AS text[])) AS c(name, target)
-    WHERE {len(triggers.EVENTS) + 1} > (
-        SELECT count(*) FROM pg_trigger
-        WHERE tgrelid = to_regclass(target) AND starts_with(tgname, name)
-          AND tgenabled IN ('O', 'A'))""")
+_WITHOUT_TRIGGERS = sa.text(_BARE)
+_AUDIT = sa.text(f"SELECT ARRAY({_BARE}), ARRAY({_UNCOVERED})")
 
 _INSTALLED = sa.text("""
     SELECT proname FROM pg_proc
@@ -129,9 +135,9 @@ class Postgres:
 
     def require_intact(self, connection: sa.Connection) -> None:
         # In a failed transaction PostgreSQL answers COMMIT with a silent rollback.
-        info = getattr(connection.connection.driver_connection, "info", None)
+        libpq = getattr(connection.connection.driver_connection, "pgconn", None)
         try:
-            if info is None or info.transaction_status == _IN_ERROR:
+            if libpq is None or libpq.transaction_status == _IN_ERROR:
                 connection.exec_driver_sql("SELECT 1")
         except sa.exc.DBAPIError as error:
             if self.fault(error):
@@ -158,17 +164,19 @@ class Postgres:
         connection.exec_driver_sql(f"SET LOCAL idle_in_transaction_session_timeout = {silence}")
         connection.execution_options(**{_ALLOWED: seconds})
 
-    @contextmanager
-    def reading(self, connection: sa.Connection, covers: Sequence[Cover]) -> Iterator[set[str]]:
-        uncovered: set[str] = set()
-        yield uncovered
-        if covers:
-            uncovered.update(connection.scalars(_UNCOVERED, {"tables": _tables(covers)}))
+    def read(
+        self, connection: sa.Connection, read: Callable[[], T], covers: Sequence[Cover]
+    ) -> tuple[T, set[str]]:
+        facts = read()
+        if not covers:
+            return facts, set()
+        bare, uncovered = connection.execute(_AUDIT, _named(covers)).one()
+        require_triggers([cover for cover in covers if cover.name in bare])
+        return facts, set(uncovered)
 
     def without_triggers(self, connection: sa.Connection, covers: Sequence[Cover]) -> list[Cover]:
-        wanted = {"names": [cover.name for cover in covers], "tables": _tables(covers)}
-        missing = set(connection.scalars(_WITHOUT_TRIGGERS, wanted))
-        return [cover for cover in covers if cover.name in missing]
+        bare = set(connection.scalars(_WITHOUT_TRIGGERS, _named(covers)))
+        return [cover for cover in covers if cover.name in bare]
 
     def install(self, cover: Cover) -> list[str]:
         return triggers.install(cover)
@@ -213,8 +221,9 @@ def _begins_by_hand(connection: sa.Connection) -> bool:
     )
 
 
-def _tables(covers: Sequence[Cover]) -> list[str]:
-    return [quoted(cover.schema, cover.table) for cover in covers]
+def _named(covers: Sequence[Cover]) -> dict[str, list[str]]:
+    tables = [quoted(cover.schema, cover.table) for cover in covers]
+    return {"names": [cover.name for cover in covers], "tables": tables}
 
 
 def _warn_if_long(seconds: float, allowed: float, deadlock_timeout: float) -> None:

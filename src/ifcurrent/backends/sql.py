@@ -1,21 +1,24 @@
 """The backend for SQLite and PostgreSQL: opening transactions, and trying them again."""
 
 import re
+import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
 from typing import Any, TypeVar
+from weakref import WeakValueDictionary
 
 import sqlalchemy as sa
 
 from ifcurrent.backends import migrations
-from ifcurrent.backends.dialect import CHANGES_DDL, Dialect, Mode
+from ifcurrent.backends.dialect import CHANGES_DDL, Dialect, Mode, require_triggers
 from ifcurrent.backends.lending import LentConnection
 from ifcurrent.backends.postgres import Postgres
 from ifcurrent.backends.records import from_record
 from ifcurrent.backends.retrying import Fault, Persistence, Progress
 from ifcurrent.backends.schema import decisions
 from ifcurrent.backends.scope import Cover, Scope, ScopeKey, covers_of
+from ifcurrent.backends.selecting import query_for
 from ifcurrent.backends.sqlite import SQLite
 from ifcurrent.backends.unit import Handle, SqlUnit
 from ifcurrent.guard import clock
@@ -46,8 +49,8 @@ class SqlBackend:
         self._covers = [cover for scope in scopes for cover in scope._covers]
         self._patience = patience
         self._persist = Persistence(runtime, patience, self._fault)
-        # SQLite's own waiting is a loop of sleeps, in which a busy process starves itself.
-        self._writers = None if self.is_postgres else Turns(runtime)
+        self._lines: WeakValueDictionary[str, Turns] = WeakValueDictionary()
+        self._lining_up = threading.Lock()
         self._one_connection = isinstance(handle.engine.pool, sa.StaticPool)
         self._ready = False
         self._verified: set[Cover] = set()
@@ -83,21 +86,17 @@ class SqlBackend:
         return self._persist(once, repeatable=repeatable)
 
     def transact(self, body: Callable[..., T], keys: list[ScopeKey], lasting: float) -> T:
-        def gated(unit: SqlUnit) -> Any:
-            self._enter_gate(unit, keys, lasting)
-            return unit.call(body)
+        def once(progress: Progress) -> Any:
+            with self._gated(keys, lasting, progress) as unit:
+                return unit.call(body)
 
-        return self.run(gated, Mode.LATEST if keys else Mode.SERIAL, repeatable=False)  # type: ignore[no-any-return]
+        return self._persist(once, repeatable=False)  # type: ignore[no-any-return]
 
     @contextmanager
     def transaction(self, keys: list[ScopeKey], lasting: float) -> Iterator[SqlUnit]:
         def enter(progress: Progress) -> tuple[SqlUnit, ExitStack]:
             with ExitStack() as stack:
-                unit = stack.enter_context(
-                    self.open(Mode.LATEST if keys else Mode.SERIAL, progress)
-                )
-                self._enter_gate(unit, keys, lasting)
-                return unit, stack.pop_all()
+                return stack.enter_context(self._gated(keys, lasting, progress)), stack.pop_all()
 
         unit, stack = self._persist(enter)
         try:
@@ -115,8 +114,8 @@ class SqlBackend:
     def open(self, mode: Mode, progress: Progress, *, migrating: bool = False) -> Iterator[SqlUnit]:
         """One try at a transaction."""
         with ExitStack() as stack:
-            if self._writers and (mode is not Mode.SNAPSHOT or self._one_connection):
-                self._await_turn(stack, self._writers)
+            if not self.is_postgres and (mode is not Mode.SNAPSHOT or self._one_connection):
+                self._await_turn(stack, "SQLite")
             asked_at = time.monotonic()
             connection = LentConnection(self.handle.engine)
             progress.queued = time.monotonic() - asked_at
@@ -142,23 +141,35 @@ class SqlBackend:
                     elif self.is_postgres:
                         unit.release()
 
-    def _await_turn(self, stack: ExitStack, writers: Turns) -> None:
-        if not stack.enter_context(writers.take(self._patience)):
+    def _await_turn(self, stack: ExitStack, wanted: str) -> None:
+        """Queue in the process first, so that a rush sleeps and holds no connections.
+
+        Left to the database it would try again and again, and starve the one whose turn it is.
+        """
+        with self._lining_up:
+            line = self._lines.setdefault(wanted, Turns(self.runtime))
+        if not stack.enter_context(line.take(self._patience)):
             raise Busy(
-                f"Another transaction of this store kept SQLite locked for {self._patience:g} s. "
-                "Inside a hook, use its tx, not the store."
+                f"Another transaction of this store kept {wanted.partition(':')[0]} locked for "
+                f"{self._patience:g} s. Inside a hook, use its tx, not the store."
             )
 
-    def _enter_gate(self, unit: SqlUnit, keys: list[ScopeKey], lasting: float) -> None:
+    @contextmanager
+    def _gated(self, keys: list[ScopeKey], lasting: float, progress: Progress) -> Iterator[SqlUnit]:
         if not 0 <= lasting <= 86400:
             raise ValueError("`lasting` is a number of seconds, up to a day.")
-        if lasting:
-            self.dialect.allow(unit.connection, lasting)
-        if unverified := [cover for cover in covers_of(keys) if cover not in self._verified]:
-            unit.require_triggers(unverified)
-            self._verified.update(unverified)
-        if keys:
-            self.dialect.gate(unit.connection, keys)
+        with ExitStack() as stack:
+            for key in sorted(set(map(str, keys))) if self.is_postgres else ():
+                self._await_turn(stack, f"the scope {key}")
+            unit = stack.enter_context(self.open(Mode.LATEST if keys else Mode.SERIAL, progress))
+            if lasting:
+                self.dialect.allow(unit.connection, lasting)
+            if unverified := [cover for cover in covers_of(keys) if cover not in self._verified]:
+                require_triggers(self.dialect.without_triggers(unit.connection, unverified))
+                self._verified.update(unverified)
+            if keys:
+                self.dialect.gate(unit.connection, keys)
+            yield unit
 
     def _fault(self, error: Exception, progress: Progress) -> Fault | None:
         # A server that has never answered is more likely misspelt than restarting.
@@ -168,8 +179,8 @@ class SqlBackend:
         return self.dialect.fault(error)
 
     def decisions(self, selection: Selection) -> list[Decision]:
-        query = _select(selection)
-        found = self.snapshot(lambda unit: unit.connection.execute(query).mappings().all())
+        query, values = query_for(selection)
+        found = self.snapshot(lambda unit: unit.connection.execute(query, values).mappings().all())
         return list(map(from_record, found))
 
     def prune(self, limit: int) -> int:
@@ -232,22 +243,3 @@ def _require_columns(connection: sa.Connection, cover: Cover) -> None:
         f"The scope {cover.scope!r} covers {missing}, which does not exist. Create your own "
         "tables before calling store.migrate()."
     )
-
-
-def _select(selection: Selection) -> sa.Select[Any]:
-    c, before = decisions.c, selection.before
-    query = sa.select(decisions).order_by(c.decided_at.desc(), c.id.desc()).limit(selection.limit)
-    for name in ("task", "key", "job_id"):
-        if (wanted := getattr(selection, name)) is not None:
-            query = query.where(c[name] == wanted)
-    if selection.outcome:
-        # Spelt out, so that the planner can tell that a partial index applies.
-        query = query.where(c.outcome == sa.literal_column(f"'{selection.outcome.value}'"))
-    if selection.since:
-        query = query.where(c.decided_at >= clock.seconds_of(selection.since, "since"))
-    if isinstance(before, Decision):
-        moment = before.decided_at.timestamp()
-        query = query.where(c.decided_at <= moment, (c.decided_at < moment) | (c.id < before.id))
-    elif before:
-        query = query.where(c.decided_at < clock.seconds_of(before, "before"))
-    return query

@@ -2,20 +2,23 @@
 
 import sqlite3
 import time
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager, nullcontext
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import closing, contextmanager
 from dataclasses import dataclass, field
-from typing import Any
+from functools import cache
+from typing import Any, TypeVar
 
 import sqlalchemy as sa
 
-from ifcurrent.backends.dialect import Mode, literal, quoted
+from ifcurrent.backends.dialect import Mode, literal, quoted, require_triggers
 from ifcurrent.backends.lending import LentConnection, WriteAttempt
 from ifcurrent.backends.retrying import Fault
 from ifcurrent.backends.scope import MATCHED_LENGTH, Cover, ScopeKey
 from ifcurrent.backends.sqlite_audit import Audit, Known
 from ifcurrent.guard.errors import SetupError, TaskError
 from ifcurrent.guard.runtime import Runtime
+
+T = TypeVar("T")
 
 _ROWS = {"insert": ["NEW"], "update": ["OLD", "NEW"], "delete": ["OLD"]}
 _FAULTS = {
@@ -76,20 +79,20 @@ class SQLite:
     def allow(self, connection: sa.Connection, seconds: float) -> None:
         """SQLite never ends a transaction for its length."""
 
-    @contextmanager
-    def reading(self, connection: LentConnection, covers: Sequence[Cover]) -> Iterator[set[str]]:
-        uncovered: set[str] = set()
+    def read(
+        self, connection: LentConnection, read: Callable[[], T], covers: Sequence[Cover]
+    ) -> tuple[T, set[str]]:
+        if not covers:
+            return _without_writes(connection, read), set()
+        require_triggers(self.without_triggers(connection, covers))
         audit = Audit(connection, self._runtime, self._schema.reads)
-        # Not PRAGMA query_only, which would have every statement compiled again.
-        changes = _driver(connection).total_changes
-        with audit.running() if covers else nullcontext():
-            yield uncovered
-        if _driver(connection).total_changes != changes:
-            raise WriteAttempt
+        with audit.running():
+            facts = _without_writes(connection, read)
         touched = audit.tables - {cover.table.lower() for cover in covers}
         if touched := {name for name in touched if not name.startswith(("ifcurrent_", "sqlite_"))}:
             # The authorizer reports views and named subqueries too.
-            uncovered |= touched & set(connection.scalars(_CATALOGUE, {"type": "table"}))
+            touched &= set(connection.scalars(_CATALOGUE, {"type": "table"}))
+        return facts, touched
 
     def without_triggers(self, connection: sa.Connection, covers: Sequence[Cover]) -> list[Cover]:
         schema = self._schema
@@ -122,7 +125,7 @@ class SQLite:
         return 0
 
     def fault(self, error: BaseException) -> Fault | None:
-        code = getattr(getattr(error, "orig", None), "sqlite_errorcode", 0)
+        code = getattr(getattr(error, "orig", error), "sqlite_errorcode", 0)
         return _FAULTS.get(code & 0xFF)
 
 
@@ -130,10 +133,23 @@ def _driver(connection: sa.Connection) -> Any:
     return connection.connection.driver_connection
 
 
+def _without_writes(connection: sa.Connection, read: Callable[[], T]) -> T:
+    """Not by PRAGMA query_only, which would have every statement compiled again."""
+    driver = _driver(connection)
+    changes, facts = driver.total_changes, read()
+    if driver.total_changes != changes:
+        raise WriteAttempt
+    return facts
+
+
 def _schema_version(connection: sa.Connection) -> int:
-    return int(connection.exec_driver_sql("PRAGMA schema_version").scalar_one())
+    """Asked in every scoped commit, so it goes past SQLAlchemy, whose work would be most of it."""
+    with closing(connection.connection.cursor()) as cursor:
+        cursor.execute("PRAGMA schema_version")
+        return int(cursor.fetchall()[0][0])
 
 
+@cache
 def _triggers_of(cover: Cover) -> set[tuple[str, str]]:
     return {(f"{cover.name}_{event}".lower(), cover.table.lower()) for event in _ROWS}
 

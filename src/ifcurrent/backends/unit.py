@@ -14,9 +14,9 @@ from ifcurrent.backends.lending import LentConnection, LentSession, WriteAttempt
 from ifcurrent.backends.records import from_record, to_record
 from ifcurrent.backends.retrying import Fault
 from ifcurrent.backends.schema import decisions
-from ifcurrent.backends.scope import Cover, covers_of, scope_keys
+from ifcurrent.backends.scope import covers_of, scope_keys
 from ifcurrent.guard.decision import Decision, Outcome
-from ifcurrent.guard.errors import SetupError, TaskError
+from ifcurrent.guard.errors import TaskError
 from ifcurrent.guard.runtime import Runtime
 from ifcurrent.guard.task import Task, Work
 
@@ -85,7 +85,7 @@ class SqlUnit:
         return None
 
     def shut_out_writers(self, task: Task) -> None:
-        if keys := scope_keys(task.scopes()):
+        if (listed := task.scopes()) != () and (keys := scope_keys(listed)):
             self._dialect.gate(self.connection, keys)
             self._gated = True
 
@@ -95,15 +95,13 @@ class SqlUnit:
             self.connection.execute(_TIME_AT_GATE, {"id": self._reserved, "seconds": seconds})
 
     def read(self, task: Work) -> Any:
-        covers = covers_of(scope_keys(task.scopes())) if isinstance(task, Task) else []
+        listed = task.scopes() if isinstance(task, Task) else ()
+        covers = [] if listed == () else covers_of(scope_keys(listed))
         audit = (type(task), *covers)
         if audit in self._audited:
             covers = []
-        if covers:
-            self.require_triggers(covers)
         try:
-            with self._dialect.reading(self.connection, covers) as uncovered:
-                facts = self._read(task)
+            facts, uncovered = self._dialect.read(self.connection, lambda: self._read(task), covers)
         except Exception as error:
             if isinstance(error, WriteAttempt) or self._dialect.fault(error) is Fault.READ_ONLY:
                 raise read_only_error(task) from None
@@ -156,13 +154,6 @@ class SqlUnit:
         self.connection.lent = False
         if self._orm:
             self._orm.close()
-
-    def require_triggers(self, covers: list[Cover]) -> None:
-        if missing := self._dialect.without_triggers(self.connection, covers):
-            raise SetupError(
-                f"The triggers of the scope {missing[0].scope!r} are missing or disabled on the "
-                f"table {missing[0]}. List the scope in Store(scopes=...) and call store.migrate()."
-            )
 
     @cached_property
     def _tx(self) -> Any:

@@ -106,6 +106,8 @@ def fingerprint(facts: object, task: str) -> Fingerprints:
 
 
 def _premises(facts: Any, task: str) -> Mapping[str, Any]:
+    if type(facts) is dict and set(map(type, facts)) <= {str}:
+        return facts
     if dataclasses.is_dataclass(facts) and not isinstance(facts, type):
         return {field.name: getattr(facts, field.name) for field in dataclasses.fields(facts)}
     if isinstance(facts, Mapping) and all(isinstance(name, str) for name in facts):

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any, Literal, Protocol, TypeAlias
 
 from ifcurrent.guard import clock
@@ -58,10 +59,8 @@ class Guard:
     """Told of each stage that a task reaches. `ifcurrent.testing` pauses a task in one."""
 
     def run(self, task: Task, key: str | None, recomputes: int) -> Decision:
-        if earlier := self.applied_with(key):
-            return earlier
         number, previous = 1, None
-        while True:
+        while not (earlier := self.applied_with(key)):
             attempt = Attempt(number=number, previous=previous, deps=self.deps, idempotency_key=key)
             try:
                 computed = self.compute(task, *self.pin(task, key), attempt, Signal())
@@ -71,11 +70,14 @@ class Guard:
             if decision.outcome is not Outcome.STALE_REJECTED or number > recomputes:
                 return decision
             number, previous = number + 1, computed.result
+        return earlier
 
     @traced
-    def pin(self, task: Task, key: str | None) -> tuple[Any, Ticket]:
-        twin = self.applied_with(key)
-        facts = self.backend.snapshot(lambda unit: unit.read(task))
+    def pin(
+        self, task: Task, key: str | None, twin: Decision | None = None, within: Unit | None = None
+    ) -> tuple[Any, Ticket]:
+        """Pass the `twin` that has applied with this key, if there is one."""
+        facts = within.read(task) if within else self.backend.snapshot(lambda unit: unit.read(task))
         # Dated from its twin, a late ticket expires before the record that stops it is pruned.
         now = twin.decided_at.timestamp() if twin else self.backend.now()
         ticket = Ticket.issue(task, key, now, fingerprint(facts, task.task_name))
@@ -109,13 +111,19 @@ class Guard:
 
     @traced
     def commit(
-        self, task: Task, ticket: Ticket, result: Any, rider: Rider | None = None
+        self,
+        task: Task,
+        ticket: Ticket,
+        result: Any,
+        rider: Rider | None = None,
+        within: Unit | None = None,
     ) -> Decision:
+        """Given a transaction to commit `within`, its owner has to deal with a `Refusal`."""
         require_finished(result, f"{task.task_name}'s result")
-        applied = _draft(task, ticket, Outcome.APPLIED, _evidence(task, result))
+        applied = {"outcome": Outcome.APPLIED, "evidence": _evidence(task, result)}
 
         def transaction(unit: Unit) -> Decision:
-            decision = _record(unit, applied, ticket, rider)
+            decision = _record(unit, task, ticket, rider, ticket.premises, **applied)
             if decision.replayed:
                 return decision
             unit.shut_out_writers(task)
@@ -127,8 +135,10 @@ class Guard:
                 raise Refusal("apply", stale.code, ticket.premises) from None
             require_finished(value, f"What {task.task_name}.apply returned")
             self._reach("applied", task)
-            return replace(decision, value=value)
+            return decision if value is None else replace(decision, value=value)
 
+        if within:
+            return transaction(within)
         try:
             return self.backend.commit(transaction, gated=bool(task.scopes()))
         except Refusal as refusal:
@@ -138,19 +148,26 @@ class Guard:
     def refuse(
         self, task: Task, ticket: Ticket, result: Any, why: Refusal, rider: Rider | None = None
     ) -> Decision:
-        stale = replace(
-            _draft(task, ticket, Outcome.STALE_REJECTED, _evidence(task, result)),
+        stale = partial(
+            _record,
+            task=task,
+            ticket=ticket,
+            rider=rider,
+            current=why.current,
+            outcome=Outcome.STALE_REJECTED,
             code=why.code,
             refused_by=why.by,
             changes=why.changes,
-            versions=versions(ticket.premises, why.current),
+            evidence=_evidence(task, result),
         )
-        return self.backend.commit(lambda unit: _record(unit, stale, ticket, rider), gated=True)
+        return self.backend.commit(stale, gated=True)
 
     def skip(self, task: Task, key: str | None, code: str, rider: Rider | None = None) -> Decision:
         ticket = Ticket.issue(task, key, self.backend.now(), {})
-        skipped = replace(_draft(task, ticket, Outcome.SKIPPED, {}), code=code)
-        return self.backend.commit(lambda unit: _record(unit, skipped, ticket, rider), gated=True)
+        return self.backend.commit(
+            lambda unit: _record(unit, task, ticket, rider, {}, outcome=Outcome.SKIPPED, code=code),
+            gated=True,
+        )
 
     def applied_with(self, key: str | None) -> Decision | None:
         if key is None:
@@ -175,10 +192,27 @@ def _recheck(unit: Unit, task: Task, ticket: Ticket) -> None:
         raise Refusal("premises", task.stale_code, current, changes)
 
 
-def _record(unit: Unit, draft: Decision, ticket: Ticket, rider: Rider | None) -> Decision:
+def _record(
+    unit: Unit,
+    task: Task,
+    ticket: Ticket,
+    rider: Rider | None,
+    current: Fingerprints,
+    **verdict: Any,
+) -> Decision:
     """Write the decision, unless the ticket or its key already has one: then return that."""
-    job_id = rider.job_id if rider else None
-    decision = replace(draft, decided_at=clock.instant(unit.now), job_id=job_id)
+    decision = Decision(
+        id=ticket.id,
+        task=ticket.task,
+        subject=ticket.subject,
+        key=ticket.key,
+        job_id=rider.job_id if rider else None,
+        scopes=[str(scope) for scope in task.scopes()],
+        versions=versions(ticket.premises, current),
+        pinned_at=clock.instant(ticket.pinned_at),
+        decided_at=clock.instant(unit.now),
+        **verdict,
+    )
     # A whole lifetime from now, so that it also outlasts every ticket pinned with its key so far.
     keep_until = max(unit.now, ticket.pinned_at) + ticket.expires_at - ticket.pinned_at
     if earlier := unit.reserve(decision, keep_until):
@@ -186,22 +220,6 @@ def _record(unit: Unit, draft: Decision, ticket: Ticket, rider: Rider | None) ->
     if rider:
         rider(unit, decision)
     return decision
-
-
-def _draft(task: Task, ticket: Ticket, outcome: Outcome, evidence: dict[str, Any]) -> Decision:
-    pinned_at = clock.instant(ticket.pinned_at)
-    return Decision(
-        id=ticket.id,
-        outcome=outcome,
-        task=ticket.task,
-        subject=ticket.subject,
-        key=ticket.key,
-        scopes=[str(scope) for scope in task.scopes()],
-        versions=versions(ticket.premises, ticket.premises),
-        evidence=evidence,
-        pinned_at=pinned_at,
-        decided_at=pinned_at,
-    )
 
 
 def _evidence(task: Task, result: Any) -> dict[str, Any]:

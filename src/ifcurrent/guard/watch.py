@@ -26,35 +26,40 @@ class Watch(Generic[Finding]):
         self._spawn = runtime.spawner()
         self._look = look
         self._alarm = alarm
-        self._over = Signal()
+        self._ended = False
         self._starting = threading.Lock()
-        self._polling: Future[None] | None = None
+        self._polling: tuple[Future[None], Signal] | None = None
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, kind: type[BaseException] | None, *_: object) -> None:
-        self._over.set()
+        with self._starting:
+            self._ended = True
         if kind:
             self._alarm.set()  # An abandoned computation may still be running in its thread.
-        elif self._polling:
-            join(self._runtime, self._polling)
+        if self._polling:
+            polling, over = self._polling
+            over.set()
+            if not kind:
+                join(self._runtime, polling)
 
     def start(self) -> None:
         with self._starting:
-            if not (self._polling or self._over.is_set()):
-                self._polling = self._spawn(self._poll)
+            if not (self._polling or self._ended):
+                over = Signal()
+                self._polling = self._spawn(lambda: self._poll(over)), over
 
-    def _poll(self) -> None:
+    def _poll(self, over: Signal) -> None:
         began, pause = time.monotonic(), SHORTEST_PAUSE
-        while not self._runtime.wait(self._over, pause):
+        while not self._runtime.wait(over, pause):
             looked = time.monotonic()
             try:
                 finding = self._look()
             except Exception as error:
                 log.debug("An early check failed with %s", type(error).__name__)
                 finding = None
-            if finding and not self._over.is_set():
+            if finding and not self._ended:
                 self.finding = finding
                 self._alarm.set()
                 return

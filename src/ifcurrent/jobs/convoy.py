@@ -1,134 +1,140 @@
-"""Several small jobs in one transaction, for a task that sets `shares_transactions`.
+"""A backlog of quick jobs, run on one thread: one snapshot for all, and then one transaction.
 
 Each job still does its own recheck and `apply`, one after the other, so the result is that of
-committing them in a row. If anything at all goes wrong, none of it is kept and each job starts
-its step again alone.
+committing them in a row. A convoy records nothing but success. A job that is stale, fails or has
+to wait is left for the worker, which runs it alone from where it had got to.
 """
 
+import time
 from collections import deque
-from collections.abc import Callable
-from dataclasses import dataclass, field
-from typing import Any, TypeVar
-
-import msgspec
-import sqlalchemy as sa
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from functools import partial
+from typing import Any
 
 from ifcurrent.backends.dialect import Mode
-from ifcurrent.backends.records import to_record
-from ifcurrent.backends.retrying import Progress
+from ifcurrent.backends.retrying import Fault, Progress
 from ifcurrent.backends.sql import SqlBackend
 from ifcurrent.backends.unit import SqlUnit
-from ifcurrent.guard.decision import Decision
-from ifcurrent.guard.runtime import Turns, is_own_fault, sleep
-from ifcurrent.jobs.claims import STAND_IN, Claim, LeaseLost
+from ifcurrent.guard.protocol import Computed, Refusal
+from ifcurrent.guard.runtime import Signal, is_own_fault
+from ifcurrent.guard.task import Skip
+from ifcurrent.guard.ticket import Ticket
+from ifcurrent.jobs.claims import Claim
+from ifcurrent.jobs.runner import Run
+from ifcurrent.jobs.sharing import SharedUnit
 
-T = TypeVar("T")
-
-MAX_SEATS = 50
-LINGER = 0.0005
-
-_FINISH = sa.text(f"""
-    WITH record AS (
-        INSERT INTO ifcurrent_decisions
-        SELECT * FROM json_populate_recordset(NULL::ifcurrent_decisions, CAST(:records AS json))
-        RETURNING id, job_id, decided_at
-    )
-    INSERT INTO ifcurrent_jobs AS job (id, fence, decision_id, finished_at, {", ".join(STAND_IN)})
-    SELECT job_id, -CAST(CAST(:fences AS json) ->> id AS int), id, decided_at,
-           {", ".join(STAND_IN.values())}
-    FROM record
-    ON CONFLICT (id) DO UPDATE SET
-        state = 'done', outcome = 'APPLIED', code = NULL, error = NULL,
-        decision_id = excluded.decision_id, finished_at = excluded.finished_at
-    WHERE job.fence = -excluded.fence AND job.state = 'running'
-    RETURNING fence > 0""")
+LATE_AFTER = 0.25
+TRIES = 3
 
 
-class SharedUnit:
-    """A PostgreSQL transaction that saves up its jobs' bookkeeping for one last statement."""
-
-    def __init__(self, unit: SqlUnit) -> None:
-        self._unit = unit
-        self._records: list[dict[str, Any]] = []
-        self._fences: dict[str, int] = {}
-
-    def __getattr__(self, name: str) -> Any:
-        return getattr(self._unit, name)
-
-    def reserve(self, decision: Decision, keep_until: float) -> None:
-        """A ticket that was decided before breaks the primary key, and is then replayed alone."""
-        self._records.append(to_record(decision, keep_until))
-
-    def end(self, claim: Claim, decision: Decision) -> None:
-        self._fences[decision.id] = claim.fence
-
-    def write_up(self) -> None:
-        saved = {"records": self._records, "fences": self._fences}
-        values = {name: msgspec.json.encode(value).decode() for name, value in saved.items()}
-        if sum(self._unit.connection.scalars(_FINISH, values)) != len(self._records):
-            raise LeaseLost
-
-
-@dataclass
-class _Seat:
-    body: Callable[[Any], Any]
-    taken: bool = False
-    returned: list[Any] = field(default_factory=list)
-
-
-class _Lane:
-    """Whoever's turn it is takes along all who have arrived meanwhile."""
-
-    def __init__(self, backend: SqlBackend, mode: Mode) -> None:
+class Convoy:
+    def __init__(self, backend: SqlBackend, runs: Sequence[Run], wake: Signal) -> None:
+        self.task = runs[0].claim.task
+        self.size = len(runs)
+        self.applied: list[Claim] = []
+        self.landing = False
+        """Only the database has work left, so the next convoy may set out."""
         self._backend = backend
-        self._mode = mode
-        self._turns = Turns(backend.runtime)
-        self._waiting: deque[_Seat] = deque()
+        self._wake = wake
+        self._began = time.monotonic()
+        # Whoever pops a job owns it, so the worker can unload them while a hook hangs.
+        self._waiting = deque(runs)
+        self._computed: deque[Run] = deque()
 
-    def run(self, body: Callable[[Any], T]) -> T:
-        seat = _Seat(body)
-        self._waiting.append(seat)
-        with self._turns.take(None):
-            while not seat.taken:
-                self._depart()
-        return seat.returned[0] if seat.returned else self._backend.run(body, self._mode)
+    @property
+    def age(self) -> float:
+        return time.monotonic() - self._began
 
-    def _depart(self) -> None:
-        arrived = 0
-        while arrived < len(self._waiting) < MAX_SEATS:  # For as long as others keep coming.
-            arrived = len(self._waiting)
-            sleep(self._backend.runtime, LINGER)
-        # Nobody joins later: the snapshot has to be newer than each job's claim or result.
-        seats = [self._waiting.popleft() for _ in range(min(len(self._waiting), MAX_SEATS))]
-        for seat in seats:
-            seat.taken = True
-        saving_up = self._backend.is_postgres and self._mode is not Mode.SNAPSHOT
+    @property
+    def late(self) -> bool:
+        return self.age > LATE_AFTER
+
+    def finish(self) -> None:
         try:
-            with self._backend.open(self._mode, Progress()) as unit:
-                shared = SharedUnit(unit) if saving_up else unit
-                values = [seat.body(shared) for seat in seats]
-                if isinstance(shared, SharedUnit):
-                    shared.write_up()
+            self._compute(self._backend.snapshot(partial(self._pin, runs=list(self._waiting))))
+            self._commit()
         except BaseException as error:
             # A fault happens again to the job it belongs to, when that is alone.
             if not is_own_fault(error):
                 raise
-        else:
-            for seat, value in zip(seats, values, strict=True):
-                seat.returned.append(value)
+
+    def unload(self) -> list[Run]:
+        """Take away every job that is neither applied nor in a hook right now."""
+        return [*_popped(self._waiting), *_popped(self._computed)]
+
+    def _pin(self, unit: SqlUnit, runs: list[Run]) -> dict[Run, tuple[Any, Ticket] | Skip]:
+        pins: dict[Run, tuple[Any, Ticket] | Skip] = {}
+        for run in runs:
+            try:
+                pins[run] = run.guard.pin(run.task, None, within=unit)
+            except Skip as skip:
+                pins[run] = skip
+            _require_shareable(unit)
+            if self.late:
+                raise TimeoutError
+        return pins
+
+    def _compute(self, pins: dict[Run, tuple[Any, Ticket] | Skip]) -> None:
+        for run in _popped(self._waiting):
+            try:
+                pin = pins[run]
+                run.ahead = pin if isinstance(pin, Skip) else run.compute(*pin)
+            except BaseException as error:
+                run.ahead = error
+                if not is_own_fault(error):
+                    raise
+            finally:
+                self._computed.append(run)
+
+    def _commit(self) -> None:
+        runs, applied = list(_popped(self._computed)), []
+        try:
+            applied = self._persist(runs)
+        finally:
+            self.applied = [run.claim for run in applied]
+            self._computed.extend(run for run in runs if run not in applied)
+
+    def _persist(self, runs: list[Run]) -> list[Run]:
+        """Only a few tries: alone, just the job that is in another's way has to wait."""
+        for _ in range(TRIES):
+            try:
+                with self._backend.open(Mode.SERIAL, Progress()) as unit:
+                    return self._apply(unit, runs)
+            except Exception as error:
+                if self.late or self._backend.dialect.fault(error) is not Fault.CONTENDED:
+                    raise
+        return []
+
+    def _apply(self, unit: SqlUnit, runs: list[Run]) -> list[Run]:
+        shared, applied = SharedUnit(unit), []
+        for run in runs:
+            computed = run.ahead
+            hopeful = not (self.late or run.claim.lost)
+            if not (hopeful and isinstance(computed, Computed) and not computed.refusal):
+                continue
+            try:
+                run.guard.commit(run.task, computed.ticket, computed.result, run, within=shared)
+            except Refusal as refusal:
+                if refusal.by == "apply":  # It may have written something.
+                    raise
+            else:
+                shared.end(run.claim)
+                applied.append(run)
+            unit.require_intact()
+            _require_shareable(unit)
+        self.landing = True
+        self._wake.set()
+        shared.write_up()
+        return applied
 
 
-class Convoy:
-    """Stands in for the backend, for the jobs of one task."""
+def _require_shareable(unit: SqlUnit) -> None:
+    if not unit.connection.shareable:
+        raise RuntimeError("A hook left something in the transaction that the next would meet.")
 
-    def __init__(self, backend: SqlBackend) -> None:
-        self._backend = backend
-        self.snapshot = _Lane(backend, Mode.SNAPSHOT).run
-        self._commits = _Lane(backend, Mode.SERIAL)
 
-    def __getattr__(self, name: str) -> Any:
-        return getattr(self._backend, name)
-
-    def commit(self, body: Callable[[Any], T], *, gated: bool) -> T:
-        # These tasks have no scopes, so a gated commit only records a refusal or a skip.
-        return self._backend.commit(body, gated=True) if gated else self._commits.run(body)
+def _popped(runs: deque[Run]) -> Iterator[Run]:
+    with suppress(IndexError):
+        while True:
+            yield runs.popleft()

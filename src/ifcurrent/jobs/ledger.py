@@ -21,7 +21,7 @@ from ifcurrent.guard.task import Task, Work, check_label
 from ifcurrent.jobs import actions, housekeeping, job, submit
 from ifcurrent.jobs.claims import Claim, claim_one
 from ifcurrent.jobs.message import Message
-from ifcurrent.jobs.runner import Runner
+from ifcurrent.jobs.runner import Run
 from ifcurrent.jobs.states import State
 from ifcurrent.jobs.ticks import Tick
 
@@ -43,7 +43,7 @@ class Ledger:
             raise SetupError("`retention` maps outcomes to timedeltas.")
         self.backend = backend
         self.registry = registry_of(tasks)
-        self.runner = Runner(guard, backend, self.registry)
+        self._guard = guard
         self.retention = housekeeping.RETENTION | {Outcome(k): v for k, v in retention.items()}
         self.ticks = {tick.name: tick for tick in housekeeping.ticks(backend, self.retention)}
         self.idlers: list[Signal] = []
@@ -57,6 +57,9 @@ class Ledger:
 
     def add(self, entry: dict[str, Any]) -> int:
         return self.write(lambda unit: submit.insert(unit.connection, entry), repeatable=False)
+
+    def run_of(self, claim: Claim) -> Run:
+        return Run(self._guard, self.backend, self.registry[claim.task], claim)
 
     def require_threads(self) -> None:
         if isinstance(self.backend.handle.engine.pool, sa.SingletonThreadPool):
@@ -104,7 +107,7 @@ class Ledger:
         check_label(by, "`by`")
         # The approval is safe by now: should this process die, a worker does the commit.
         if claim := self.write(approve):
-            self.runner.run(claim)
+            self.run_of(claim).finish()
         return self.get(job_id)
 
     def act(self, action: Callable[[SqlUnit, int, Any], None], job_id: int, by: Any) -> job.Job:
@@ -134,8 +137,6 @@ def registry_of(tasks: Iterable[type[Work]]) -> dict[str, type[Work]]:
             raise SetupError("`tasks` takes the classes themselves, of Task or Message.")
         if not all(isinstance(s, int | float) and 0 <= s < math.inf for s in kind.retry_delays):
             raise SetupError(f"{kind.task_name}.retry_delays must list numbers of seconds.")
-        if getattr(kind, "shares_transactions", False) and kind.scopes is not Work.scopes:
-            raise SetupError(f"{kind.task_name} has scopes, so it cannot set shares_transactions.")
         if registry.setdefault(kind.task_name, kind) is not kind:
             raise SetupError(f"Two tasks are called {kind.task_name!r}. Set task_name on one.")
     return registry

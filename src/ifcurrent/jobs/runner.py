@@ -1,74 +1,77 @@
 """Taking one claimed entry to its next state: a job's rounds, a release, or a delivery."""
 
 import logging
+import time
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, replace
-from typing import Any, cast
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
 
 from ifcurrent.backends.dialect import Mode
+from ifcurrent.backends.lending import LentConnection
 from ifcurrent.backends.sql import SqlBackend
 from ifcurrent.backends.unit import SqlUnit
-from ifcurrent.guard.backend import Backend
 from ifcurrent.guard.decision import Decision, Outcome
-from ifcurrent.guard.protocol import Guard
+from ifcurrent.guard.protocol import Computed, Guard
 from ifcurrent.guard.runtime import Signal, is_own_fault
 from ifcurrent.guard.task import Attempt, Skip, Task, Work, require_finished
 from ifcurrent.guard.ticket import Ticket
 from ifcurrent.jobs import breakers, faults, payload
 from ifcurrent.jobs.claims import Claim, LeaseLost
-from ifcurrent.jobs.convoy import Convoy, SharedUnit
 from ifcurrent.jobs.message import Message
+from ifcurrent.jobs.sharing import SharedUnit
 from ifcurrent.jobs.states import State, finished, note
 from ifcurrent.jobs.sweep import DEADLINE_PASSED
 
 log = logging.getLogger("ifcurrent")
+
+QUICK = 0.003
+"""Seconds of computing. Work that takes longer gains more from running side by side."""
 
 
 class Missed(Exception):
     """The deadline has passed. Unwinds the commit that found out."""
 
 
-class Runner:
-    def __init__(
-        self, guard: Guard, backend: SqlBackend, registry: Mapping[str, type[Work]]
-    ) -> None:
-        self._backend = backend
-        self._registry = registry
-        self._guards = {
-            name: replace(guard, backend=cast(Backend, Convoy(backend)))
-            if issubclass(kind, Task) and kind.shares_transactions
-            else guard
-            for name, kind in registry.items()
-        }
-
-    def run(self, claim: Claim) -> None:
-        """Never raises for the entry's own faults: those are recorded on it."""
-        try:
-            _Run(
-                self._guards[claim.task], self._backend, self._registry[claim.task], claim
-            ).finish()
-        except LeaseLost:
-            log.info("Job %d (%s) was cancelled or passed to another claim", claim.id, claim.task)
-
-
-@dataclass
-class _Run:
+@dataclass(eq=False)
+class Run:
     guard: Guard
     backend: SqlBackend
     kind: type[Work]
     claim: Claim
-    last_round: bool = True
-    channels: tuple[str, ...] = ()
+    ahead: Computed | BaseException | None = None
+    """What came of the first computation, if a convoy has done that already."""
+    quick: bool | None = False
+    """Whether it went so that a convoy could have taken it. None if that does not show."""
+    _task: Work | None = None
+    _last_round: bool = True
+    _computing: float = 0.0
+    _connection: LentConnection | None = None
+    _channels: tuple[str, ...] = ()
     """Set while a message is being sent: those that a fault may be blamed on."""
 
+    @property
+    def task(self) -> Any:
+        if self._task is None:
+            self._task = payload.load_arguments(self.kind, self.claim.arguments)
+        return self._task
+
     def finish(self) -> None:
+        """Never raises for the entry's own faults: those are recorded on it."""
+        try:
+            self._finish()
+        except LeaseLost:
+            log.info(
+                "Job %d (%s) was cancelled or passed to another claim", self.job_id, self.claim.task
+            )
+
+    def _finish(self) -> None:
         try:
             self._require_time(self.backend.now())
-            work = payload.load_arguments(self.kind, self.claim.arguments)
-            if isinstance(work, Message):
-                self._deliver(work)
-            elif isinstance(work, Task):
-                (self._release if self.claim.ticket else self._rounds)(work)
+            if isinstance(self.task, Message):
+                self._deliver(self.task)
+            else:
+                (self._release if self.claim.ticket else self._rounds)(self.task)
         except Missed:
             self._end(Outcome.MISSED, DEADLINE_PASSED)
         except LeaseLost:
@@ -80,6 +83,14 @@ class _Run:
                 raise
             self._write(lambda unit, error=error: self._fault(unit, error))  # type: ignore[misc]
 
+    def compute(self, facts: Any, ticket: Ticket, previous: Any = None) -> Computed:
+        self._require_time(self.backend.now())
+        attempt, began = self._attempt(previous), time.monotonic()
+        try:
+            return self.guard.compute(self.task, facts, ticket, attempt, self.claim.cancelled)
+        finally:
+            self._computing += time.monotonic() - began
+
     # The run is the commit's rider: the entry ends in the transaction that decides it.
 
     @property
@@ -90,8 +101,9 @@ class _Run:
         if decision.outcome is Outcome.APPLIED and not decision.replayed:
             self._require_time(unit.now)
         if isinstance(unit, SharedUnit):
-            unit.end(self.claim, decision)
-        elif decision.outcome is Outcome.STALE_REJECTED and not self.last_round:
+            return
+        self._connection = unit.connection
+        if decision.outcome is Outcome.STALE_REJECTED and not self._last_round:
             self.claim.update(unit, rounds=self.claim.rounds + 1)
         else:
             ended = finished(decision.outcome, decision.code, unit.now)
@@ -99,17 +111,15 @@ class _Run:
 
     def _rounds(self, task: Task) -> None:
         guard, claim, result = self.guard, self.claim, None
-        if twin := guard.applied_with(claim.ticket_key):
-            self._write(lambda unit: self(unit, twin))
-            return
-        while True:
-            self.last_round = claim.rounds >= task.recomputes
-            attempt = self._attempt(result)
+        while not (twin := guard.applied_with(claim.ticket_key)):
+            self._last_round = claim.rounds >= task.recomputes
             try:
-                pinned = guard.pin(task, claim.ticket_key)
-                computed = guard.compute(task, *pinned, attempt, claim.cancelled)
+                computed = self._head_start() or self.compute(
+                    *guard.pin(task, claim.ticket_key), result
+                )
             except Skip as skip:
                 guard.skip(task, claim.ticket_key, skip.code, self)
+                self.quick = None
                 return
             if claim.lost:
                 raise LeaseLost
@@ -117,9 +127,19 @@ class _Run:
                 self._hold(computed.ticket.spell(), payload.dump_result(task, computed.result))
                 return
             decision = guard.decide(task, computed, self)
-            if decision.outcome is not Outcome.STALE_REJECTED or self.last_round:
+            if decision.outcome is not Outcome.STALE_REJECTED or self._last_round:
+                smooth = decision.outcome is Outcome.APPLIED and not claim.rounds
+                shareable = bool(self._connection and self._connection.shareable)
+                self.quick = smooth and shareable and self._computing < QUICK
                 return
             claim.rounds, result = claim.rounds + 1, computed.result
+        self._write(partial(self, decision=twin))
+
+    def _head_start(self) -> Computed | None:
+        ahead, self.ahead = self.ahead, None
+        if isinstance(ahead, BaseException):
+            raise ahead
+        return ahead
 
     def _hold(self, ticket: str, result: str) -> None:
         held = {"state": State.HELD.value, "kind": "proposal", "ticket": ticket, "result": result}
@@ -140,13 +160,13 @@ class _Run:
             if any(troubled.values()) and self._write(lambda unit: self._park(unit, channels)):
                 return
             attempt = self._attempt(None)
-            self.channels = channels
+            self._channels = channels
             returned = self.guard.runtime.compute(message.send, facts, attempt)
             require_finished(returned, f"What {message.task_name}.send returned")
         except Skip as skip:
             self._end(Outcome.SKIPPED, skip.code)
             return
-        self.channels = ()
+        self._channels = ()
 
         def sent(unit: SqlUnit) -> None:
             self.claim.update(unit, **finished(Outcome.APPLIED, None, unit.now), error=None)
@@ -163,7 +183,8 @@ class _Run:
 
     def _attempt(self, previous: Any) -> Attempt:
         claim = self.claim
-        claim.cancelled = Signal()
+        if claim.cancelled.is_set():  # By the round before.
+            claim.cancelled = Signal()
         if claim.lost:
             raise LeaseLost
 
@@ -190,16 +211,16 @@ class _Run:
             values = {"state": State.WAITING.value, "outcome": "RETRYABLE", "due_at": due_at}
         claim.update(unit, **values | {"code": code, "error": description})
         note(unit, [claim.id], "fault", code=code, error=description)
-        if self.channels and not permanent:
+        if self._channels and not permanent:
             self._blame(unit, getattr(error, "channel", None), code, faults.wait_asked(error))
         outcome, where = values["outcome"], faults.frames_of(error)
         log.warning("Job %d (%s) is %s: %s%s", claim.id, claim.task, outcome, description, where)
 
     def _blame(self, unit: SqlUnit, named: object, code: str, after: float) -> None:
-        index = self.channels.index(named) if named in self.channels else len(self.channels) - 1
+        index = self._channels.index(named) if named in self._channels else len(self._channels) - 1
         if index:
-            breakers.succeed(unit, self.channels[:index])
-        breakers.fail(unit, self.channels[index], code, after)
+            breakers.succeed(unit, self._channels[:index])
+        breakers.fail(unit, self._channels[index], code, after)
 
     def _require_time(self, now: float) -> None:
         if self.claim.deadline is not None and now > self.claim.deadline:

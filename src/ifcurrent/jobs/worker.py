@@ -4,10 +4,11 @@ import logging
 import signal
 import threading
 import time
+from collections import Counter
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future
 from contextlib import contextmanager, suppress
-from functools import partial
+from functools import cache, partial
 from typing import Protocol, TypeVar
 
 from ifcurrent.backends.dialect import Mode
@@ -16,6 +17,7 @@ from ifcurrent.guard.runtime import Signal, join, sleep
 from ifcurrent.jobs.claims import Claim, LeaseLost, Queue
 from ifcurrent.jobs.ledger import Ledger, worker_name
 from ifcurrent.jobs.message import Message
+from ifcurrent.jobs.slots import Slots
 from ifcurrent.jobs.states import State
 from ifcurrent.jobs.sweep import sweep
 from ifcurrent.jobs.ticks import Leadership, Tick
@@ -49,16 +51,18 @@ class Worker:
         self._stop = stop
         self._terminated = False
         self._wake, self._over = Signal(), Signal()
-        self._queue = Queue(ledger.registry, name, lease, backend.is_postgres)
-        messages = {task for task, kind in ledger.registry.items() if issubclass(kind, Message)}
-        self._kinds = [
-            (names, Queue(names, name, lease, backend.is_postgres))
-            for names in (messages, ledger.registry.keys() - messages)
-            if concurrency > 1 and 0 < len(names) < len(ledger.registry)
-        ]
+        self._slots = Slots(ledger, concurrency, self._wake)
+        self._queue_of = cache(lambda tasks: Queue(tasks, name, lease, backend.is_postgres))
+        tasks = frozenset(ledger.registry)
+        messages = frozenset(task for task in tasks if issubclass(ledger.registry[task], Message))
+        self._queue: Queue = self._queue_of(tasks)
+        self._kinds = (
+            [messages, tasks - messages]
+            if concurrency > 1 and frozenset() < messages < tasks
+            else []
+        )
         self._leadership = Leadership(backend, ledger.ticks, name, lease)
         self._listener = Listener(backend.handle.engine, self._runtime, self._wake, self._over)
-        self._running: dict[Claim, Future[None]] = {}
         self._suspect: Claim | None = None
         self._suspects_due = self._starved_due = True
         self._backlogged = False
@@ -83,7 +87,7 @@ class Worker:
         woken, failing = True, False
         while not self._stopping():
             self._wake.clear()
-            was_idle = not (self._running or self._leadership.running())
+            was_idle = not self._busy()
             try:
                 claimed = self._claim(surely=woken)
                 # Recovered leases and unparked messages are work as well.
@@ -98,7 +102,7 @@ class Worker:
                 if not failing:
                     log.warning("Cannot claim work (%s); still trying", type(error).__name__)
                 claimed, failing = 0, True
-            patient = failing or self._listener.listening
+            patient = failing or (self._listener.listening and not self._slots.convoys())
             pause = POLL_WHEN_LISTENING if patient else POLL_OTHERWISE
             woken = claimed >= MAX_BATCH or self._runtime.wait(self._wake, pause)
             if woken and claimed:
@@ -107,50 +111,52 @@ class Worker:
     def _gather_slots(self) -> None:
         """Quick jobs end close together, and one claim for all their slots costs no more."""
         busy = self._concurrency + 1
-        while 0 < len(self._running) < busy:
-            busy = len(self._running)
+        while 0 < len(self._slots.running) < busy and not self._slots.convoys():
+            busy = len(self._slots.running)
             sleep(self._runtime, LINGER)
 
     def _claim(self, *, surely: bool) -> int:
         """Fill the free slots. On a mere poll, look before taking SQLite's write lock."""
+        slots = self._slots
+        slots.tend()
+        if unwanted := slots.unwanted.copy():
+            self._write(partial(_hand_back, claims=unwanted))
+            del slots.unwanted[: len(unwanted)]
+            slots.held.difference_update(unwanted)
         started = self._claim_for_starved() if self._backlogged and self._starved_due else 0
-        if self._suspects_due and self._suspect not in self._running and self._free():
+        if self._suspects_due and self._suspect not in slots.held and slots.free:
             claims = self._write(self._queue.claim_suspect)
             self._suspect, self._suspects_due = next(iter(claims), None), bool(claims)
-            started += self._start(claims)
-        free, claimed = min(self._free(), MAX_BATCH), 0
-        if free and (surely or self._ledger.backend.snapshot(self._queue.any_due)):
-            claimed = self._start(self._write(partial(self._queue.claim, limit=free)))
-        self._backlogged = claimed == free
+            started += slots.start(claims)
+        free, claimed, wanted = min(slots.free, MAX_BATCH), 0, slots.wanted()
+        queue = self._queue_of(wanted)
+        if free and wanted and (surely or self._ledger.backend.snapshot(queue.any_due)):
+            claimed = slots.start(*self._write(partial(self._claim_due, queue=queue, free=free)))
+        self._backlogged = claimed >= free
         return started + claimed
 
-    def _free(self) -> int:
-        return max(0, self._concurrency - len(self._running))
+    def _claim_due(self, unit: SqlUnit, queue: Queue, free: int) -> tuple[list[Claim], list[str]]:
+        """Return the claims and, given a backlog, the tasks of which they hold a convoy's worth."""
+        claims, together = queue.claim(unit, free), []
+        if len(claims) == free:
+            for task, count in Counter(claim.task for claim in claims).items():
+                if seats := self._slots.seats(task):
+                    together.append(task)
+                    claims += self._queue_of(frozenset([task])).claim(unit, max(0, seats - count))
+        return claims, together
 
     def _claim_for_starved(self) -> int:
         """Behind a backlog of jobs, messages still get a slot, and the other way round."""
-        running, started = {claim.task for claim in list(self._running)}, 0
-        for names, queue in self._kinds:
-            if running.isdisjoint(names) and len(self._running) <= self._concurrency:
-                started += self._start(self._write(partial(queue.claim, limit=1)))
+        slots, started = self._slots, 0
+        for tasks in self._kinds:
+            starved = tasks.isdisjoint(claim.task for claim in list(slots.held))
+            if starved and len(slots.running) <= self._concurrency:
+                started += slots.start(self._write(partial(self._queue_of(tasks).claim, limit=1)))
         self._starved_due = bool(started)
         return started
 
-    def _start(self, claims: list[Claim]) -> int:
-        for claim in claims:
-            self._running[claim] = run = self._spawn(partial(self._ledger.runner.run, claim))
-            run.add_done_callback(partial(self._ended, claim))
-        return len(claims)
-
-    def _ended(self, claim: Claim, run: Future[None]) -> None:
-        del self._running[claim]
-        self._wake.set()
-        if not run.cancelled() and (error := run.exception()):
-            log.warning(
-                "Job %d could not be recorded (%s). It runs again when its lease has lapsed",
-                claim.id,
-                type(error).__name__,
-            )
+    def _busy(self) -> bool:
+        return bool(self._slots.held or self._slots.running or self._leadership.running())
 
     def _keep_up(self) -> None:
         failing = False
@@ -164,7 +170,7 @@ class Worker:
                 failing = True
 
     def _upkeep(self, *, ticks: bool = True) -> int:
-        claims = list(self._running)
+        claims = list(self._slots.held)
 
         def upkeep(unit: SqlUnit) -> tuple[int, list[Tick]]:
             # Renewal comes first: after an outage, our own leases have lapsed too.
@@ -183,28 +189,28 @@ class Worker:
         """Let running work finish. What takes too long goes back, at no cost to its attempts."""
         give_up_at = time.monotonic() + grace
         try:
-            while (self._running or self._leadership.running()) and time.monotonic() < give_up_at:
-                self._wake.clear()
+            while (
+                self._slots.tend() or self._leadership.running()
+            ) and time.monotonic() < give_up_at:
                 self._runtime.wait(self._wake, POLL_OTHERWISE)
+                self._wake.clear()
         finally:
             self._over.set()
-            abandoned = self._running.copy()
+            abandoned = list(self._slots.held)
             for claim in abandoned:
                 claim.lose()
-            for run in [*abandoned.values(), *self._leadership.running()]:
+            for run in [*self._slots.running.copy().values(), *self._leadership.running()]:
                 run.cancel()
         try:
             for helper in helpers:
                 join(self._runtime, helper)
-            self._write(partial(self._hand_back, claims=list(abandoned)))
+            self._write(partial(self._leave, claims=abandoned))
         except Exception as error:
             log.warning("Could not hand back leases (%s); they will lapse", type(error).__name__)
 
-    def _hand_back(self, unit: SqlUnit, claims: list[Claim]) -> None:
+    def _leave(self, unit: SqlUnit, claims: list[Claim]) -> None:
         self._leadership.resign(unit)
-        for claim in claims:
-            with suppress(LeaseLost), unit.connection.begin_nested():
-                claim.update(unit, state=State.WAITING.value, attempts=claim.attempts - 1)
+        _hand_back(unit, claims)
 
     def _terminate(self) -> None:
         self._terminated = True  # Only a flag: a signal handler must take no lock.
@@ -214,6 +220,12 @@ class Worker:
 
     def _write(self, body: Callable[[SqlUnit], T]) -> T:
         return self._ledger.backend.run(body, Mode.LATEST)
+
+
+def _hand_back(unit: SqlUnit, claims: list[Claim]) -> None:
+    for claim in claims:
+        with suppress(LeaseLost), unit.connection.begin_nested():
+            claim.update(unit, state=State.WAITING.value, attempts=claim.attempts - 1)
 
 
 @contextmanager
