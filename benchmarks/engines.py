@@ -91,12 +91,12 @@ class UnguardedWorkflow:
 
 
 async def work_for_temporal(address: str, engine: sa.Engine) -> None:
-    guarded, bare = temporal.Activities(ifcurrent.Store(engine), [Bump]), Unguarded(engine)
+    guarded, bare = temporal.activities(ifcurrent.Store(engine), [Bump]), Unguarded(engine)
     await Worker(
         await Client.connect(address),
         task_queue="bumps",
         workflows=[temporal.Guarded, UnguardedWorkflow],
-        activities=[*guarded.all, bare.read, bare.compute, bare.apply],
+        activities=[*guarded, bare.read, bare.compute, bare.apply],
         activity_executor=ThreadPoolExecutor(SLOTS),
         max_concurrent_activities=SLOTS,
     ).run()

@@ -63,9 +63,14 @@ class Double(ifcurrent.Task[dict, Doubled]):
                 while not (attempt.deps / f"{self.id}.go{attempt.number}").exists():
                     time.sleep(0.02)
             case "heed":
-                attempt.report(step=7)
                 attempt.cancelled.wait()
                 (attempt.deps / f"{self.id}.cancelled").touch()
+            case "heed and raise":
+                attempt.cancelled.wait()
+                (attempt.deps / f"{self.id}.cancelled").touch()
+                raise ifcurrent.Permanent("INTERRUPTED")
+            case "skip":
+                raise ifcurrent.Skip("NOTHING_TO_ADD")
             case "raise":
                 raise RuntimeError(SECRET)
             case "later":

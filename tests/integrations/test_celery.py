@@ -1,4 +1,5 @@
 import pytest
+from celery import Celery
 
 import ifcurrent
 from ifcurrent.integrations.celery import register, signature
@@ -38,6 +39,13 @@ def test_a_result_waits_for_approval_in_the_ledger(celery, table, value, outcome
     assert table.written(cell) == written
 
 
+def test_tasks_run_in_a_chain(celery, table):
+    cells = table.new(), table.new()
+    steps = [signature(celery.app, Double(cell)).set(queue=celery.queue) for cell in cells]
+    assert celery.verdict((steps[0] | steps[1]).apply_async()).outcome == "APPLIED"
+    assert [table.written(cell) for cell in cells] == [(2, 1)] * 2
+
+
 def test_a_task_whose_process_dies_gets_another_attempt(celery, table):
     assert celery.verdict(celery.send(Double(cell := table.new(), ("die",)))).outcome == "APPLIED"
     assert (len(table.attempts(cell)), table.written(cell)) == (2, (2, 1))
@@ -49,6 +57,13 @@ def test_logs_and_events_show_the_name_in_place_of_the_arguments(celery):
         assert queue.get(timeout=60).headers["argsrepr"] == "Double"
 
 
-def test_an_async_store_is_refused(celery, sqlite_url):
+def test_an_async_store_is_refused(sqlite_url):
     with pytest.raises(ifcurrent.SetupError, match=r"ifcurrent\.Store"):
-        register(celery.app, ifcurrent.AsyncStore(sqlite_url), [Double])
+        register(Celery(set_as_current=False), ifcurrent.AsyncStore(sqlite_url), [Double])
+
+
+def test_a_second_store_is_refused_since_its_tasks_would_run_on_the_first(sqlite_url):
+    app = Celery(set_as_current=False)
+    register(app, ifcurrent.Store(sqlite_url), [Double])
+    with pytest.raises(ifcurrent.SetupError, match="one store"):
+        register(app, ifcurrent.Store(sqlite_url), [Double])

@@ -25,6 +25,12 @@ def test_nothing_to_do_is_skipped_without_computing(fleet, table):
     assert (verdict.outcome, verdict.code, table.attempts(-1)) == ("SKIPPED", "CELL_DELETED", [])
 
 
+def test_a_skip_from_compute_is_a_verdict_and_no_fault_to_retry(fleet, table):
+    verdict = fleet.verdict(fleet.send(Double(cell := table.new(), ("skip",))))
+    assert (verdict.outcome, verdict.code) == ("SKIPPED", "NOTHING_TO_ADD")
+    assert (len(table.attempts(cell)), table.written(cell)) == (1, NOTHING)
+
+
 def test_a_stale_result_is_the_warm_start_of_the_next_round(fleet, table):
     handle = fleet.send(Double(cell := table.new(), ("hold",)))
     table.computing(cell)
@@ -48,8 +54,9 @@ def test_endless_edits_stop_each_computation_and_end_in_a_stale_result(fleet, ta
     assert table.written(cell) == NOTHING
 
 
-def test_cancellation_reaches_compute_and_its_result_is_not_applied(fleet, table):
-    handle = fleet.send(Double(cell := table.new(), ("heed",)))
+@pytest.mark.parametrize("answer", ["heed", "heed and raise"])
+def test_cancellation_reaches_compute_and_its_result_is_not_applied(fleet, table, answer):
+    handle = fleet.send(Double(cell := table.new(), (answer,)))
     table.computing(cell)
     fleet.cancel(handle)
     table.await_cue(cell, "cancelled")

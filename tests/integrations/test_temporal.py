@@ -1,7 +1,9 @@
+from datetime import timedelta
+
 import pytest
 from temporalio.client import WorkflowFailureError, WorkflowUpdateFailedError
 
-from ifcurrent.integrations.temporal import Guarded
+from ifcurrent.integrations.temporal import Guarded, order
 from tests.integrations.servers import until
 from tests.integrations.tasks import Double
 
@@ -12,10 +14,6 @@ def proposal_of(temporal, handle):
 
 def answer(temporal, handle, update, proposal, by):
     return temporal.call(handle.execute_update, update, args=[proposal.id, by])
-
-
-def pending(temporal, handle):
-    return temporal.call(handle.describe).raw_description.pending_activities
 
 
 def test_compute_has_its_own_queue_and_never_starts_on_a_stale_ticket(temporal, table):
@@ -33,12 +31,10 @@ def test_compute_has_its_own_queue_and_never_starts_on_a_stale_ticket(temporal, 
     temporal.kill(worker)
 
 
-def test_heartbeats_carry_progress(temporal, table):
-    handle = temporal.send(Double(cell := table.new(), ("heed",)))
-    table.computing(cell)
-    [progress] = until(lambda: pending(temporal, handle)[0].heartbeat_details.payloads)
-    assert progress.data == b'{"step":7}'
-    temporal.cancel(handle)
+def test_a_sandboxed_workflow_runs_a_task_as_its_child(temporal, table):
+    run, cell = temporal.client.execute_workflow, table.new()
+    assert temporal.call(run, "Parent", cell, id="parent", task_queue=temporal.queue) == "APPLIED"
+    assert table.written(cell) == (2, 1)
 
 
 def test_a_result_needs_distinct_approvers_and_the_last_learns_the_outcome(temporal, table):
@@ -109,3 +105,10 @@ def test_a_workflow_that_was_given_no_order_fails_instead_of_hanging(temporal):
     handle = temporal.call(start, Guarded.run, {"id": 7}, id="no-order", task_queue=temporal.queue)
     with pytest.raises(WorkflowFailureError):
         temporal.verdict(handle)
+
+
+@pytest.mark.parametrize("limit", [0, float("inf"), timedelta(minutes=5)], ids=str)
+def test_a_limit_on_which_the_workflow_would_hang_is_refused_before_sending(limit):
+    for name in ("timeout", "lease"):
+        with pytest.raises(ValueError, match="numbers of seconds"):
+            order(Double(1), **{name: limit})

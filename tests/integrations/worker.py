@@ -55,14 +55,14 @@ async def work_for_temporal(settings, store, kinds):
     from temporalio.client import Client
     from temporalio.worker import Worker
 
-    from ifcurrent.integrations.temporal import Activities, Guarded
+    from ifcurrent.integrations.temporal import Guarded, activities
+    from tests.integrations.parents import Parent
 
-    activities = Activities(store, kinds)
     await Worker(
         await Client.connect(settings.address),
         task_queue=settings.queue,
-        workflows=[] if settings.compute_only else [Guarded],
-        activities=[activities.compute] if settings.compute_only else activities.all,
+        workflows=[] if settings.compute_only else [Guarded, Parent],
+        activities=activities(store, kinds),
         max_cached_workflows=0,  # Every step replays the history, which proves determinism.
         max_heartbeat_throttle_interval=timedelta(seconds=0.5),
         debug_mode=True,  # A loaded machine would trip the deadlock detector.

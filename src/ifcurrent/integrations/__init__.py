@@ -3,6 +3,6 @@
 Import `ifcurrent.integrations.temporal` or `.celery`, with the extra of that name installed.
 """
 
-from ifcurrent.integrations.steps import Failed, Verdict
+from ifcurrent.integrations.wire import Failed, Verdict
 
 __all__ = ["Failed", "Verdict"]

@@ -4,22 +4,24 @@ Pin, compute and commit run in one delivery, so neither facts nor results pass t
 """
 
 import hashlib
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import asdict, dataclass
 from typing import Any
+from weakref import WeakSet
 
 import msgspec
 
-from ifcurrent.backends.sql import SqlBackend
 from ifcurrent.guard.decision import Outcome
 from ifcurrent.guard.errors import SetupError
-from ifcurrent.guard.runtime import Signal, is_own_fault
-from ifcurrent.guard.task import Attempt, Task
+from ifcurrent.guard.runtime import Signal
+from ifcurrent.guard.task import Task
 from ifcurrent.guard.ticket import Ticket
 from ifcurrent.guard.watch import Watch
-from ifcurrent.integrations import steps
-from ifcurrent.integrations.steps import Failed, Verdict
+from ifcurrent.integrations import wire
+from ifcurrent.integrations.delivery import Delivery
+from ifcurrent.integrations.wire import Failed, Verdict
+from ifcurrent.jobs.ledger import registry_of
 from ifcurrent.store import Store
 
 try:
@@ -28,7 +30,7 @@ try:
     from celery.result import AsyncResult
     from celery.signals import worker_process_init
 except ModuleNotFoundError as error:
-    raise steps.missing("celery") from error
+    raise ImportError("This adapter needs an extra. Install ifcurrent[celery].") from error
 
 __all__ = ["cancel", "register", "signature"]
 
@@ -37,12 +39,14 @@ MOST_CRASHES = 10
 SHORTEST_DELAY = 1
 """Celery stores RETRY after it has sent the retry, so that could overwrite a quick FAILURE."""
 
+_registered: WeakSet[celery.Celery] = WeakSet()
+
 
 def signature(app: celery.Celery, task: Task, *, approvals: int = 0) -> "celery.Signature[Any]":
     """Make a signature to send or to put in a canvas. Its result is a `Verdict` as a dict."""
-    arguments = (task.task_name, steps.arguments_to_send(task, approvals), approvals)
-    # Without an argsrepr, Celery would show the arguments in logs and events.
-    return app.signature(NAME, arguments, immutable=True, argsrepr=task.task_name)
+    arguments = wire.pack(task, approvals)
+    name = task.task_name  # Without an argsrepr, Celery would show the arguments in its events.
+    return app.signature(NAME, (name, arguments, approvals), immutable=True, argsrepr=name)
 
 
 def cancel(result: "AsyncResult[Any]") -> None:
@@ -56,10 +60,12 @@ def register(app: celery.Celery, store: Store, tasks: Iterable[type[Task]]) -> N
     """Let the app's workers run the classes in `tasks`, and no others."""
     if not isinstance(store, Store):
         raise SetupError("Celery's workers block, so give them an ifcurrent.Store.")
-    known = steps.Steps(store._guard, tasks)
-    if isinstance(backend := store._guard.backend, SqlBackend):
-        # A forked child must not talk over the connections of its parent.
-        engine = backend.handle.engine
+    if app in _registered:  # Celery would keep the first in silence, and with it that database.
+        raise SetupError("An app serves one store. Register all of its tasks in one call.")
+    kinds = registry_of(tasks)
+    _registered.add(app)
+    if store._durable:  # A forked child must not talk over the connections of its parent.
+        engine = store._sql.handle.engine
         worker_process_init.connect(lambda **_: engine.dispose(close=False), weak=False)
 
     @app.task(
@@ -73,80 +79,62 @@ def register(app: celery.Celery, store: Store, tasks: Iterable[type[Task]]) -> N
         default_retry_delay=SHORTEST_DELAY,
     )
     def run(self: Any, name: str, arguments: str, approvals: int, number: int = 1) -> Any:
-        request, results = self.request, self.backend
-        task, id_, retries = known.load(name, arguments), request.id, request.retries
-        eager = request.is_eager
-        if approvals and not isinstance(backend, SqlBackend):
+        request, task = self.request, wire.unpack(kinds, name, arguments)
+        if approvals and not store._durable:
             raise Failed("SETUP", "On Celery, approvals need the ledger: SQLite or PostgreSQL.")
-
-        def revoked() -> bool:
-            with suppress(Exception):  # With no answer from a result backend, the work goes on.
-                return not eager and results.get_state(id_) == "REVOKED"
-            return False
-
-        delivery = _Delivery(store, known, task, steps.key_of(id_), approvals, number, revoked)
+        delivery = Delivery(store._guard, task, request.id, request.retries, approvals)
+        rounds = _Rounds(delivery, store, None if request.is_eager else self.backend, number)
+        ended = delivery.perform(rounds.finish)
+        if isinstance(ended, Verdict):
+            return asdict(ended)
+        if ended is None or rounds.revoked():
+            raise Ignore  # Which leaves it REVOKED.
+        if ended._retry_in is None:
+            raise ended
+        delay = max(ended._retry_in, SHORTEST_DELAY)
+        again = {"args": (name, arguments, approvals, rounds.number), "argsrepr": name}
         try:
-            return asdict(delivery.finish(retries))
-        except Ignore:
-            raise
-        except BaseException as error:
-            if not is_own_fault(error):
-                raise
-            failed = steps.failure_of(task, error, retries + 1)
-        if failed.retry_in is None:
-            raise failed
-        delay = max(failed.retry_in, SHORTEST_DELAY)
-        again = {"args": (name, arguments, approvals, delivery.number), "argsrepr": name}
-        try:
-            raise self.retry(exc=failed, countdown=delay, max_retries=retries + 1, **again)
+            raise self.retry(exc=ended, countdown=delay, max_retries=request.retries + 1, **again)
         except Reject:  # The broker is away, and Celery would drop the task.
             raise Reject("The retry could not be sent.", requeue=True) from None
 
 
 @dataclass
-class _Delivery:
+class _Rounds:
+    delivery: Delivery
     store: Store
-    steps: steps.Steps
-    task: Task
-    key: str
-    approvals: int
+    results: Any
     number: int
-    revoked: Callable[[], bool]
-    previous: Any = None
 
-    def finish(self, retries: int) -> Verdict:
-        while True:
-            verdict = self._round(retries)
-            if verdict.outcome is not Outcome.STALE_REJECTED or self.number > self.task.recomputes:
+    def finish(self) -> Verdict | None:
+        """Return None if the task was revoked."""
+        delivery, task, previous = self.delivery, self.delivery.task, None
+        while not isinstance(pinned := delivery.pin(), Verdict):
+            facts, ticket, delivery.cancelled = pinned[0], self._of_this_round(pinned[1]), Signal()
+            with Watch(delivery.guard.runtime, self.revoked, delivery.cancelled) as watch:
+                watch.start()
+                computed = delivery.compute(facts, ticket, self.number, previous)
+            if watch.finding or self.revoked():
+                return None
+            if (approvals := delivery.approvals) and not computed.refusal:
+                held = self.store.propose(
+                    task, ticket.spell(), computed.result, approvals=approvals
+                )
+                return Verdict(None, job_id=held)
+            verdict = delivery.decide(computed)
+            if verdict.outcome is not Outcome.STALE_REJECTED or self.number > task.recomputes:
                 return verdict
-            self.number += 1
+            self.number, previous = self.number + 1, computed.result
+        return pinned
 
-    def _round(self, retries: int) -> Verdict:
-        task, guard, cancelled = self.task, self.steps.guard, Signal()
-        if isinstance(pinned := self.steps.pin(task, self.key), Verdict):
-            return pinned
-        facts, ticket = pinned[0], self._of_this_round(pinned[1])
-        attempt = Attempt(
-            number=self.number + retries,
-            previous=self.previous,
-            deps=guard.deps,
-            idempotency_key=self.key,
-        )
-        with Watch(guard.runtime, self.revoked, cancelled) as watch:
-            watch.start()
-            self.previous, verdict = self.steps.compute(
-                task, facts, ticket, attempt, cancelled, held=bool(self.approvals)
+    def revoked(self) -> bool:
+        with suppress(Exception):  # With no answer from a result backend, the work goes on.
+            return bool(
+                self.results and self.results.get_state(self.delivery.engine_id) == "REVOKED"
             )
-        if watch.finding or self.revoked():
-            raise Ignore  # Which leaves it REVOKED.
-        if verdict:
-            return verdict
-        if self.approvals:
-            held = self.store.propose(task, ticket.spell(), self.previous, approvals=self.approvals)
-            return Verdict(None, job_id=held)
-        return self.steps.commit(task, ticket, self.previous)
+        return False
 
     def _of_this_round(self, ticket: Ticket) -> Ticket:
         """Every delivery gives a round the same ticket id, so none can undo a stale decision."""
-        name = f"{ticket.subject} {self.number} {self.key}"
+        name = f"{ticket.subject} {self.number} {ticket.key}"
         return msgspec.structs.replace(ticket, id=hashlib.sha256(name.encode()).hexdigest()[:32])

@@ -1,0 +1,135 @@
+"""The activities. Facts never enter the history: `compute` reads them again, by the ticket."""
+
+import asyncio
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from datetime import timedelta
+from typing import Any, TypeAlias
+
+import msgspec
+from temporalio import activity
+from temporalio.exceptions import ApplicationError
+
+from ifcurrent.async_store import AsyncStore, blocking_store
+from ifcurrent.guard.premises import Fingerprint, compare
+from ifcurrent.guard.protocol import Computed, Refusal
+from ifcurrent.guard.task import Skip, Stale, Task
+from ifcurrent.guard.ticket import Ticket
+from ifcurrent.integrations import wire
+from ifcurrent.integrations.delivery import Delivery
+from ifcurrent.integrations.temporal.workflows import Order, Round
+from ifcurrent.integrations.wire import Failed, Verdict
+from ifcurrent.jobs import payload
+from ifcurrent.jobs.errors import PayloadError
+from ifcurrent.jobs.ledger import registry_of
+from ifcurrent.store import Store
+
+Step: TypeAlias = Callable[[Delivery, Round], Round | Verdict]
+
+# With the arguments, these stay under the 2 MB that Temporal allows as an activity's input.
+MAX_TICKET = 256 * 2**10
+MAX_RESULT = 2**20
+
+
+def activities(store: Store | AsyncStore, tasks: Iterable[type[Task]]) -> list[Callable[..., Any]]:
+    """Make the activities of `Guarded`, on one store. They load only the classes in `tasks`."""
+    guard, kinds = blocking_store(store)._guard, registry_of(tasks)
+
+    def define(step: Step) -> Callable[..., Any]:
+        @activity.defn(name=f"ifcurrent.{step.__name__}")
+        async def perform(order: Order, inputs: Round) -> Round:
+            info = activity.info()
+            try:
+                task = wire.unpack(kinds, order.task, order.arguments)
+            except Failed as failed:
+                raise _for_temporal(failed) from None
+            work = Delivery(guard, task, str(info.workflow_id), info.attempt - 1, order.approvals)
+            reply = await _with_heartbeats(work, lambda: step(work, inputs), order.lease)
+            if isinstance(reply, Failed):
+                raise _for_temporal(reply)
+            return Round(verdict=reply) if isinstance(reply, Verdict) else reply
+
+        return perform
+
+    return [define(step) for step in (pin, compute, commit)]
+
+
+def pin(delivery: Delivery, _: Round) -> Round | Verdict:
+    pinned = delivery.pin()
+    return pinned if isinstance(pinned, Verdict) else Round(ticket=_spell(pinned[1]))
+
+
+def compute(delivery: Delivery, inputs: Round) -> Round | Verdict:
+    task, ticket = delivery.task, Ticket.parse(inputs.ticket).bound_to(delivery.task)
+    if isinstance(facts := _read_again(delivery, ticket), Refusal):
+        return delivery.decide(Computed(ticket, None, facts))
+    previous = inputs.result and payload.load_result(type(task), inputs.result)
+    computed = delivery.compute(facts, ticket, inputs.number, previous)
+    result = _encode(task, computed.result)
+    if computed.refusal:  # It may have been cut short, and is only a warm start.
+        warm_start = None if computed.result is None else result
+        return Round(result=warm_start, verdict=delivery.decide(computed))
+    if result is None:
+        raise Failed(
+            PayloadError.code,
+            f"The result of {task.task_name} must fit its annotation and take up to 1 MiB as JSON. "
+            "Keep large data in your own storage, and return its id.",
+        )
+    return Round(result=result)
+
+
+def commit(delivery: Delivery, inputs: Round) -> Verdict:
+    ticket = Ticket.parse(inputs.ticket).bound_to(delivery.task)
+    result = payload.load_result(type(delivery.task), inputs.result or "")
+    return delivery.decide(Computed(ticket, result))
+
+
+async def _with_heartbeats(
+    delivery: Delivery, step: Callable[[], Round | Verdict], lease: float
+) -> Round | Verdict | Failed:
+    spawn = delivery.guard.runtime.spawner()
+    running = asyncio.wrap_future(spawn(lambda: delivery.perform(step)))
+    try:
+        while not (await asyncio.wait([running], timeout=min(1, lease / 4)))[0]:
+            activity.heartbeat()
+    except asyncio.CancelledError:
+        delivery.cancelled.set()
+        await asyncio.wait([running])  # It keeps its slot for as long as it keeps a core.
+        raise
+    return running.result()  # type: ignore[no-any-return]
+
+
+def _read_again(delivery: Delivery, ticket: Ticket) -> Any:
+    """Return the facts that the ticket was pinned on, or a `Refusal` if they are gone."""
+    try:
+        facts, current = delivery.guard.pin(delivery.task, None)
+    except (Skip, Stale) as skip:
+        return Refusal("read", skip.code)
+    if changes := compare(ticket.premises, current.premises):
+        return Refusal("premises", delivery.task.stale_code, current.premises, changes)
+    return facts
+
+
+def _spell(ticket: Ticket) -> str:
+    """A ticket that is too large gives up its keys: then a change names only its premise."""
+    if len(spelled := ticket.spell()) > MAX_TICKET:
+        whole = {name: Fingerprint(p.digest, p.size) for name, p in ticket.premises.items()}
+        spelled = msgspec.structs.replace(ticket, premises=whole).spell()
+    if len(spelled) > MAX_TICKET:
+        message = f"{ticket.task}.read returned too many premises. Gather them under one name."
+        raise Failed(PayloadError.code, message)
+    return spelled
+
+
+def _encode(task: Task, result: object) -> str | None:
+    with suppress(PayloadError):  # Its text names keys of the result.
+        if wire.size_in_transit(encoded := payload.dump_result(task, result)) <= MAX_RESULT:
+            return encoded
+    return None
+
+
+def _for_temporal(failed: Failed) -> ApplicationError:
+    if failed._retry_in is None:
+        return ApplicationError(failed.message, type=failed.code, non_retryable=True)
+    delay = timedelta(seconds=max(failed._retry_in, 0.001))  # Temporal takes 0 for "not set".
+    return ApplicationError(failed.message, type=failed.code, next_retry_delay=delay)
