@@ -1,15 +1,17 @@
 """What is particular to Firestore. The races are those of the conformance suite."""
 
+from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime, timedelta
 
 import pytest
-from google.api_core.exceptions import Aborted, ServiceUnavailable
+from google.api_core import exceptions
 from google.cloud import firestore
 from google.cloud.firestore_v1.vector import Vector
 
 import ifcurrent
 from ifcurrent import Change
 from ifcurrent.backends import firestore as backend
+from ifcurrent.testing import advance
 from tests.guard.firestore_world import resolved
 from tests.guard.tasks import Summarise
 from tests.guard.world import team
@@ -89,7 +91,7 @@ def test_a_writer_waits_for_a_document_that_was_read_as_missing(world):
 
 
 def test_the_clients_retries_reuse_the_result_and_the_ticket(world, store, monkeypatch):
-    fail_commits(world, monkeypatch, Aborted("contention"), times=2)
+    fail_commits(world, monkeypatch, exceptions.Aborted("contention"), times=2)
     assert store.run(Summarise()).outcome == "APPLIED"
     assert len(Summarise.attempts) == len(store.decisions()) == 1
     assert world.values("notes", "doc_id") == {1: 1}
@@ -97,15 +99,23 @@ def test_the_clients_retries_reuse_the_result_and_the_ticket(world, store, monke
 
 def test_the_clients_exhausted_retries_are_an_error_and_never_stale(world, monkeypatch):
     store, before = world.open_store(patience=0), world.contents()
-    fail_commits(world, monkeypatch, Aborted("contention"), times=100)
+    fail_commits(world, monkeypatch, exceptions.Aborted("contention"), times=100)
     with pytest.raises(ifcurrent.Busy):
         store.run(Summarise())
     assert (world.contents(), store.decisions()) == (before, [])
 
 
-@pytest.mark.parametrize("arrived", [True, False])
-def test_a_lost_answer_to_commit_ends_in_one_decision(world, store, monkeypatch, arrived):
-    fail_commits(world, monkeypatch, ServiceUnavailable("gone"), times=1, after_arriving=arrived)
+@pytest.mark.parametrize(
+    ("fault", "arrived"),
+    [
+        (exceptions.ServiceUnavailable("gone"), True),
+        (exceptions.ServiceUnavailable("gone"), False),
+        (exceptions.InternalServerError("stream reset"), True),
+        (exceptions.InvalidArgument("The referenced transaction has expired"), False),
+    ],
+)
+def test_a_lost_answer_to_commit_ends_in_one_decision(world, store, monkeypatch, fault, arrived):
+    fail_commits(world, monkeypatch, fault, times=1, after_arriving=arrived)
     decision = store.run(Summarise())
     assert (decision.outcome, decision.replayed) == ("APPLIED", arrived)
     assert world.values("notes", "doc_id") == {1: 1}
@@ -138,6 +148,33 @@ def test_a_hook_cannot_commit_by_itself(world, store):
     with pytest.raises(ifcurrent.TaskError, match="ends its own transaction"):
         store.run(Eager())
     assert world.contents() == before
+
+
+def test_a_transactional_function_in_a_hook_cannot_commit_past_the_guard(world, store):
+    def write(tx):
+        tx.set(world.client.document("things/a"), {})
+
+    async def write_awaited(tx):
+        write(tx)
+
+    class Nests(Summarise):
+        def apply(self, tx, summary):
+            if world.flavour.asynchronous:
+                return firestore.async_transactional(write_awaited)(tx)
+            return firestore.transactional(write)(tx)
+
+    with pytest.raises(ifcurrent.TaskError, match="without the decorator"):
+        store.run(Nests())
+    assert (world.outside.document("things/a").get().exists, store.decisions()) == (False, [])
+
+
+def test_pruning_goes_on_when_another_process_deletes_the_same_records(world, store):
+    for number in range(10):
+        store.run(Summarise(), key=str(number))
+    pruners = [ifcurrent.Store(world.outside) for _ in range(2)]
+    with advance(timedelta(days=92)), ThreadPoolExecutor() as pool:
+        list(pool.map(ifcurrent.Store.prune, pruners))
+    assert store.decisions() == []
 
 
 def test_records_carry_a_ttl_field_that_outlasts_their_ticket(world, store):
@@ -181,3 +218,8 @@ def test_a_client_of_the_other_kind_names_the_right_store(world):
     wrong = ifcurrent.Store if world.flavour.asynchronous else ifcurrent.AsyncStore
     with pytest.raises(ifcurrent.SetupError, match="Firestore client"):
         wrong(world.client)
+
+
+def test_a_collection_is_not_taken_for_a_client(world):
+    with pytest.raises(ifcurrent.SetupError, match="client, not a CollectionReference"):
+        ifcurrent.Store(world.outside.collection("docs"))

@@ -19,7 +19,7 @@ from ifcurrent.guard import clock
 from ifcurrent.guard.backend import Selection
 from ifcurrent.guard.canonical import stand_ins
 from ifcurrent.guard.decision import Change, Decision, Outcome
-from ifcurrent.guard.errors import SetupError
+from ifcurrent.guard.errors import SetupError, TaskError
 from ifcurrent.guard.runtime import Awaiting, Runtime
 from ifcurrent.guard.task import Task, Work
 
@@ -32,6 +32,14 @@ MAX_DETAIL = 1_000_000
 """Bytes of a record's detail. A document may have 1 MiB."""
 TTL_GRACE = 86400.0
 """Expiry goes by each process's clock but deletion by Google's, so the two may differ by this."""
+
+_UNANSWERED = (
+    exceptions.Cancelled,
+    exceptions.DeadlineExceeded,
+    exceptions.InternalServerError,
+    exceptions.ServiceUnavailable,
+    exceptions.Unknown,
+)
 
 stand_ins.update(
     {
@@ -58,13 +66,19 @@ class FirestoreUnit:
         places = [self._backend.place_of(decision)]
         if decision.key is not None:
             places.append(self._backend.place_of_key(decision.key))
-        for place in places:
-            if (found := self._backend.runtime.resolve(place.get(transaction=self._tx))).exists:
-                return from_record(found.to_dict())
+        if earlier := next(filter(None, map(self._decision_at, places)), None):
+            return earlier
         record = _document(decision, keep_until)
         applied = decision.outcome is Outcome.APPLIED
         self._records = [(place, record) for place in (places if applied else places[:1])]
         return None
+
+    def applied_with(self, key: str) -> Decision | None:
+        return self._decision_at(self._backend.place_of_key(key))
+
+    def _decision_at(self, place: Any) -> Decision | None:
+        found = self._backend.runtime.resolve(place.get(transaction=self._tx))
+        return from_record(found.to_dict()) if found.exists else None
 
     def write_up(self) -> None:
         for place, record in self._records:
@@ -87,16 +101,28 @@ class FirestoreUnit:
         return facts
 
     def call(self, hook: Callable[..., Any], *arguments: Any) -> Any:
-        return self._backend.runtime.resolve(hook(self._tx, *arguments))
+        self._tx._clean_up = _refuse_to_nest  # The first thing that a second transaction does.
+        try:
+            return self._backend.runtime.resolve(hook(self._tx, *arguments))
+        finally:
+            del self._tx._clean_up
+
+    def delete(self, query: Any) -> int:
+        found = self._backend.runtime.resolve(query.select([]).get(transaction=self._tx))
+        for document in found:
+            self._tx.delete(document.reference)
+        return len(found)
 
 
 class FirestoreBackend:
     def __init__(self, client: Any, runtime: Runtime, patience: float) -> None:
+        if not isinstance(client, firestore.Client | firestore.AsyncClient):
+            raise SetupError(f"A store takes a Firestore client, not a {type(client).__name__}.")
         self._asynchronous = isinstance(runtime, Awaiting)
         if isinstance(client, firestore.AsyncClient) != self._asynchronous:
             kind, store = ("a sync", "Store") if self._asynchronous else ("an async", "AsyncStore")
             raise SetupError(f"This is {kind} Firestore client. Use ifcurrent.{store} with it.")
-        self.client = client
+        self.client: Any = client
         self.runtime = runtime
         self._persist = Persistence(runtime, patience, _classify)
 
@@ -151,21 +177,23 @@ class FirestoreBackend:
 
     def prune(self, limit: int) -> int:
         """What a TTL policy on `expire_at` does by itself."""
-        expired, deleted = firestore.FieldFilter("expire_at", "<", clock.instant(self.now())), 0
-        for name in (DECISIONS, KEYS):
-            query = self.client.collection(name).where(filter=expired).select([]).limit(limit)
-            batch = self.client.batch()
-            for document in self.runtime.resolve(query.get()):
-                # Not if a key has been used afresh since this query.
-                unchanged = self.client.write_option(last_update_time=document.update_time)
-                batch.delete(document.reference, unchanged)
-            if count := len(batch):
-                self.runtime.resolve(batch.commit())
-                deleted += count
-        return deleted
+        expired = firestore.FieldFilter("expire_at", "<", clock.instant(self.now()))
+
+        def prune(name: str) -> int:
+            query = self.client.collection(name).where(filter=expired).limit(limit)
+            return self.commit(lambda unit: unit.delete(query), gated=False)
+
+        return prune(DECISIONS) + prune(KEYS)
 
     def close(self) -> None:
         """The client is the application's."""
+
+
+def _refuse_to_nest() -> None:
+    raise TaskError(
+        "A hook handed its tx to a @firestore.transactional function, which would begin another "
+        "transaction and commit that by itself. Call the function without the decorator."
+    )
 
 
 def _document(decision: Decision, keep_until: float) -> dict[str, Any]:
@@ -206,7 +234,8 @@ def _classify(error: BaseException | None, progress: Progress) -> Fault | None:
     while isinstance(error, exceptions.GoogleAPIError | ValueError):
         if isinstance(error, exceptions.Aborted):
             return Fault.CONTENDED
-        if isinstance(error, exceptions.ServiceUnavailable | exceptions.DeadlineExceeded):
+        # Firestore has no code of its own for a transaction that it ended for taking too long.
+        if isinstance(error, _UNANSWERED) or "transaction has expired" in str(error):
             return Fault.DISCONNECTED
         error = error.__cause__ or error.__context__
     return None
