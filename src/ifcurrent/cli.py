@@ -78,17 +78,16 @@ def worker(
 def console(
     target: Target,
     port: Annotated[int, typer.Option(min=0, max=65535, help="0 picks a free one.")] = 8400,
-    host: Annotated[str, typer.Option(help="Anything but loopback needs a token.")] = "127.0.0.1",
-    token: Annotated[
-        str | None, typer.Option(envvar="IFCURRENT_CONSOLE_TOKEN", help="The secret to ask for.")
-    ] = None,
+    host: Annotated[
+        str, typer.Option(help="Anything but loopback needs a token in IFCURRENT_CONSOLE_TOKEN.")
+    ] = "127.0.0.1",
 ) -> None:
     """Serve the operator console: the action queue, health and metrics."""
     try:
         from ifcurrent.console.server import serve
     except ModuleNotFoundError as error:
         raise SetupError(f"The console needs {error.name}. Install ifcurrent[console].") from None
-    serve(load(target), host, port, token)
+    serve(load(target), host, port)
 
 
 @app.command()

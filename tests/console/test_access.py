@@ -11,7 +11,8 @@ from starlette.applications import Starlette
 from starlette.routing import Mount
 
 import ifcurrent
-from ifcurrent.console import Operator, create_console, on_loopback, with_token
+from ifcurrent.console import Operator, create_console
+from ifcurrent.console.server import on_loopback, with_token
 from tests.console.client import Client
 from tests.console.world import AtBedside, Transfer, Unscoped, ward
 

@@ -14,6 +14,7 @@ from threading import Event
 
 import sqlalchemy as sa
 
+from ifcurrent.backends.dialect import Mode
 from ifcurrent.console import database
 from ifcurrent.observation import observer
 from ifcurrent.testing import advance, drain, inside_commit
@@ -29,7 +30,7 @@ def test_metrics_count_what_another_store_did(world):
     world.parked(220)
     with closing(world.open(tasks=[])) as elsewhere:
         console = Client.of(elsewhere)
-        assert console.metric("breaker_open", channel="pager-2") == 1
+        assert console.metric("breakers_open") == 1
         assert console.metric("pending_entries", state="parked") == 1
         assert console.metric("pending_entries", state="waiting") == 6
         for outcome in ("APPLIED", "STALE_REJECTED", "SKIPPED"):
@@ -44,7 +45,7 @@ def test_metrics_count_what_another_store_did(world):
         assert console.metric("entry_attempts_sum", task="Summarise") == 6
         assert console.metric("entry_latency_seconds_count", task="Summarise") == 5
         labels = {label for sample in console.samples() for label in sample.labels}
-        assert labels == {"task", "outcome", "state", "channel", "le"}
+        assert labels == {"task", "outcome", "state", "le"}
 
 
 def test_discarded_time_is_the_computation_and_not_the_wait_for_approval(world, console):
@@ -145,6 +146,23 @@ def test_a_backlog_is_read_newest_first_and_to_its_end(world, console, monkeypat
     assert not observer.catch_up(world.store._sql, within=0)
     assert {row.id for row in world.sql("SELECT id FROM ifcurrent_items")} == set(ids[-2:])
     assert console.ids() == ids[::-1]
+
+
+def test_a_batch_reads_its_own_rows_and_not_the_whole_backlog(postgres_url):
+    backlog = sa.text("""
+        INSERT INTO ifcurrent_decisions
+            (id, task, subject, outcome, detail, pinned_at, decided_at, keep_until)
+        SELECT md5(n::text), 'Task', n, 'APPLIED', '{}', n, n, n
+        FROM generate_series(1, 30000) n""")
+    rows_read = sa.text("SELECT sum(seq_tup_read + idx_tup_fetch) FROM pg_stat_xact_user_tables")
+
+    def observe(unit):
+        assert observer.observe_batch(unit) == observer.BATCH
+        return unit.connection.scalar(rows_read)
+
+    with closing(World(postgres_url)) as world:
+        world.store.transact(lambda tx: tx.execute(backlog))
+        assert world.store._sql.run(observe, Mode.LATEST) < 4 * observer.BATCH
 
 
 def test_no_page_scans_a_table_that_grows_with_the_record(small):

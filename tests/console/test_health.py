@@ -120,6 +120,13 @@ def test_a_check_that_hangs_is_given_up_on(small, hurry):
     assert degraded == ["CHECK: search: the check failed with TimeoutError"]
 
 
+def test_an_application_says_how_long_its_work_may_wait(small):
+    small.store.enqueue(Summarise(101))
+    with advance(1000):
+        assert "BACKLOG_OLD" in Client.of(small.store).degraded()
+        assert Client.of(small.store, old_backlog=3600).degraded() == []
+
+
 def test_a_large_backlog_is_counted_whole_but_not_by_each_request(world, monkeypatch):
     monkeypatch.setattr(vitals, "SAMPLE", 3)
     monkeypatch.setattr(vitals, "RECOUNT_AFTER", 1e6)

@@ -4,13 +4,16 @@ import dataclasses
 import enum
 import importlib
 import inspect
+import re
 
 import sqlalchemy as sa
 import typer
+from starlette.testclient import TestClient
 
 MODULES = [
     "ifcurrent",
     "ifcurrent.console",
+    "ifcurrent.integrations",
     "ifcurrent.integrations.celery",
     "ifcurrent.integrations.temporal",
     "ifcurrent.testing",
@@ -83,6 +86,12 @@ def _command(path, command):
 def routes(product, app):
     for path, operations in sorted(app.openapi()["paths"].items()):
         yield from (f"{product} {method.upper()} {path}" for method in sorted(operations))
+
+
+def console(app):
+    for route in app.routes:
+        yield f"{'POST' if 'POST' in getattr(route, 'methods', ()) else 'GET'} {route.path}"
+    yield from re.findall("^# TYPE (.*)", TestClient(app).get("/metrics").text, re.MULTILINE)
 
 
 def tables(product, engine):

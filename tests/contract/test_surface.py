@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pytest
 
+from ifcurrent.console import Operator, create_console
 from ifcurrent_apps.clinic import store as clinic
 from ifcurrent_apps.clinic.web.app import make_app as make_clinic_app
 from ifcurrent_apps.rules import opening as rules
@@ -43,6 +44,12 @@ def test_the_commands_and_their_flags_are_as_recorded():
 def test_the_api_routes_are_as_recorded(services):
     apps = {"clinic": make_clinic_app(services[0]), "rules": make_rules_app(services[1])}
     assert_as_recorded("routes", [line for app in apps.items() for line in surface.routes(*app)])
+
+
+def test_the_consoles_routes_and_metrics_are_as_recorded(services, monkeypatch):
+    monkeypatch.setattr("ifcurrent.console.health.DEADLINE", 120)
+    console = create_console(services[0].store, lambda _: Operator("ola"))
+    assert_as_recorded("console", list(surface.console(console)))
 
 
 def test_the_tables_are_as_recorded(services):

@@ -7,8 +7,8 @@ def identify(request):
 app.mount("/console", create_console(store, identify))
 """
 
-from ifcurrent.console.access import Operator, on_loopback, with_token
+from ifcurrent.console.access import Operator
 from ifcurrent.console.app import create_console
 from ifcurrent.console.health import Check
 
-__all__ = ["Check", "Operator", "create_console", "on_loopback", "with_token"]
+__all__ = ["Check", "Operator", "create_console"]

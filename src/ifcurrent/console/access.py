@@ -1,9 +1,5 @@
 """Who is asking, and whether the request is really theirs."""
 
-import base64
-import hmac
-import ipaddress
-import re
 from collections.abc import Awaitable, Callable, Collection
 from dataclasses import dataclass
 from functools import cached_property
@@ -15,8 +11,6 @@ from starlette.requests import Request
 from ifcurrent.backends.scope import ScopeKey
 from ifcurrent.guard.task import check_label
 from ifcurrent.observation.audience import Audience
-
-SHORTEST_TOKEN = 16
 
 
 @dataclass(frozen=True)
@@ -43,61 +37,6 @@ class Operator:
 
 
 Identify: TypeAlias = Callable[[Request], Operator | Awaitable[Operator | None] | None]
-
-
-def on_loopback(name: str) -> Identify:
-    """Let anyone on this machine in as `name`. Never put this behind a proxy."""
-    operator = Operator(name)
-
-    async def identify(request: Request) -> Operator:
-        if not (request.client and is_loopback(request.client.host)):
-            raise HTTPException(403, "This console answers on loopback only.")
-        # Any site can point a name of its own at 127.0.0.1, and so share our origin.
-        if not is_loopback(re.sub(r":\d*$", "", request.headers.get("host", "")).strip("[]")):
-            raise HTTPException(400, "The Host header must be localhost or a loopback address.")
-        return operator
-
-    return identify
-
-
-def with_token(token: str) -> Identify:
-    """Ask for one shared secret: as a bearer token, or in a browser as the password."""
-    if len(token) < SHORTEST_TOKEN:
-        raise ValueError(f"The console's token must have at least {SHORTEST_TOKEN} characters.")
-
-    async def identify(request: Request) -> Operator:
-        name, shown = _credentials(request.headers.get("authorization", ""))
-        if not hmac.compare_digest(shown.encode(), token.encode()):
-            raise HTTPException(
-                401,
-                "Send the console's token as `Authorization: Bearer`, or sign in with your name "
-                "and the token as the password.",
-                {"WWW-Authenticate": 'Basic realm="ifcurrent", charset="UTF-8"'},
-            )
-        try:
-            return Operator(name or "token")
-        except ValueError as error:
-            raise HTTPException(400, str(error)) from None
-
-    return identify
-
-
-def _credentials(header: str) -> tuple[str, str]:
-    scheme, _, value = header.partition(" ")
-    if scheme.lower() == "bearer":
-        return "", value.strip()
-    try:
-        name, _, password = base64.b64decode(value).decode().partition(":")
-    except ValueError:
-        return "", ""
-    return name, password
-
-
-def is_loopback(host: str) -> bool:
-    try:
-        return ipaddress.ip_address(host.removeprefix("::ffff:")).is_loopback
-    except ValueError:
-        return host.lower() == "localhost"
 
 
 def require_same_origin(request: Request) -> None:

@@ -1,8 +1,6 @@
 """Taking an action: the recheck of the item, the action and its audit are one transaction."""
 
-from collections.abc import Callable, Iterator
-from itertools import islice
-from typing import Any
+from collections.abc import Callable
 
 import msgspec
 import sqlalchemy as sa
@@ -14,7 +12,6 @@ from ifcurrent.console.items import Item, View
 from ifcurrent.guard.decision import Outcome
 from ifcurrent.jobs import actions
 from ifcurrent.observation import lanes, observer
-from ifcurrent.observation.audience import scopes_in
 
 
 def _dismiss(item: Item) -> None:
@@ -65,16 +62,3 @@ def _refusal(item: Item, action: str) -> str:
     return (
         f"This item is {item.outcome or 'not decided yet'}. It allows {allowed}, not {action[:40]}."
     )
-
-
-def activity(view: View, limit: int) -> list[sa.Row[Any]]:
-    """The latest actions on items that the operator may see."""
-
-    def newest_first() -> Iterator[sa.Row[Any]]:
-        query, before = sa.select(audit).order_by(audit.c.id.desc()).limit(500), 2**62
-        while rows := view.unit.connection.execute(query.where(audit.c.id < before)).all():
-            yield from rows
-            before = rows[-1].id
-
-    seen = (row for row in newest_first() if view.audience.sees(scopes_in(row.scopes)))
-    return list(islice(seen, limit))

@@ -3,7 +3,7 @@
 from typing import Any
 
 from ifcurrent.console.dossier import Step
-from ifcurrent.console.health import Finding
+from ifcurrent.console.findings import Finding
 from ifcurrent.console.items import Item
 from ifcurrent.guard import clock
 from ifcurrent.guard.decision import Outcome

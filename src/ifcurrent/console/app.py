@@ -17,9 +17,10 @@ from ifcurrent.async_store import AsyncStore, blocking_store
 from ifcurrent.console import pages
 from ifcurrent.console.access import Identify
 from ifcurrent.console.database import FAULTS, Database
-from ifcurrent.console.health import Check, Health, finding_for
+from ifcurrent.console.findings import finding_for
+from ifcurrent.console.health import Check, Health
 from ifcurrent.console.routes import Routes, Unavailable, json
-from ifcurrent.console.vitals import Census, Thresholds
+from ifcurrent.console.vitals import Census
 from ifcurrent.guard.errors import SetupError
 from ifcurrent.store import Store
 
@@ -41,20 +42,17 @@ def create_console(
     checks: Sequence[Check] = (),
     home: tuple[str, str] | None = None,
     old_backlog: float = 300.0,
-    silent_leader: float = 120.0,
 ) -> Starlette:
     """Make the console for a store, to serve or to mount under any prefix.
 
     `identify`, plain or async, turns a request into an `Operator`, or into None to refuse it.
     `home` is the label and the address of a link back to your application. Health is degraded
-    once an entry has been due for `old_backlog` seconds, or no worker has reported for
-    `silent_leader` seconds.
+    once an entry has been due for `old_backlog` seconds.
     """
     if not (isinstance(store, Store | AsyncStore) and callable(identify)):
         raise SetupError("create_console takes a store, and a function that names the operator.")
     database = Database(blocking_store(store))
-    thresholds = Thresholds(old_backlog, silent_leader)
-    health = Health(database, tuple(checks), thresholds, Census(database))
+    health = Health(database, tuple(checks), old_backlog, Census(database))
     routes = Routes(database, health, identify)
     app = Starlette(
         routes=[

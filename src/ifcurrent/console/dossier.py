@@ -9,7 +9,7 @@ import msgspec
 import sqlalchemy as sa
 
 from ifcurrent.backends.schema import breakers, decisions, job_events, jobs
-from ifcurrent.console import health
+from ifcurrent.console import findings
 from ifcurrent.console.items import Item
 from ifcurrent.console.words import duration, plural
 from ifcurrent.guard.decision import Decision, Outcome
@@ -127,7 +127,7 @@ def _delivery(item: Item) -> Answer:
     question, seen = "What do breaker, backlog, retention and leader say?", item.view.vitals
     if item.kind != "message":
         return Answer(question, [])
-    others = (health.backlog_in_words, health.retention_in_words, health.leader_in_words)
+    others = (findings.backlog_in_words, findings.retention_in_words, findings.leader_in_words)
     lines = [*_breakers(item), *(say(seen) for say in others)]
     return Answer(question, lines, answered=item.review != "LEADER_SILENT")
 

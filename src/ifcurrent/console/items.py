@@ -14,6 +14,7 @@ from ifcurrent.backends.records import from_record
 from ifcurrent.backends.schema import audit, decisions, items, jobs
 from ifcurrent.backends.unit import SqlUnit
 from ifcurrent.console.access import Operator
+from ifcurrent.console.findings import NOTIFICATIONS
 from ifcurrent.console.vitals import Vitals
 from ifcurrent.guard.decision import Decision, Outcome
 from ifcurrent.guard.task import Work
@@ -135,7 +136,7 @@ class Item:
         if self.outcome in (None, Outcome.APPLIED, Outcome.SKIPPED):
             return None
         if self.kind == "message":
-            return "degraded-notifications"
+            return NOTIFICATIONS
         if self.recorded.outcome == Outcome.STALE_REJECTED and self.kind != "proposal":
             return "recompute-a-stale-result"
         return "reprocess-a-stored-command"

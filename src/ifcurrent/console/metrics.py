@@ -1,6 +1,6 @@
 """Prometheus metrics, all read from the database, so that every process reports the same.
 
-A label is a task's name, an outcome, a state or a channel: never a scope, a key or a code.
+A label is a task's name, an outcome or a state: never a scope, a channel, a key or a code.
 """
 
 from collections import Counter, defaultdict
@@ -28,7 +28,6 @@ from ifcurrent.observation import tallies
 from ifcurrent.observation.tallies import ALL_TIME, BUCKETS, SUM, Tally
 
 CONTENT_TYPE = "text/plain; version=0.0.4; charset=utf-8"
-MAX_CHANNELS = 50
 
 _DECIDED = [Outcome.APPLIED, Outcome.STALE_REJECTED, Outcome.SKIPPED]
 _ENDED = [*_DECIDED, Outcome.FAILED, Outcome.CANCELLED, Outcome.MISSED]
@@ -113,9 +112,6 @@ def _ledger(seen: Vitals) -> Iterator[Metric]:
         "oldest_active_age_seconds", "How long the oldest due entry has waited.", seen.backlog_age
     )
     yield _gauge("breakers_open", "Channels whose breaker is open.", len(seen.open_breakers))
-    worst = sorted(seen.breakers.values(), key=lambda row: row.opened_at is None)[:MAX_CHANNELS]
-    states = {(row.channel,): row.opened_at is not None for row in worst}
-    yield _gauges("breaker_open", "1 if open, 0 if failing but closed.", ["channel"], states)
 
 
 def _upkeep(seen: Vitals) -> Iterator[Metric]:

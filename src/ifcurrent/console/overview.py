@@ -1,13 +1,19 @@
-"""Outcomes over time, and the premises that most often make work stale."""
+"""Outcomes over time, the premises that most often make work stale, and the latest actions."""
 
 import math
 from collections import Counter, defaultdict
+from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import NamedTuple
+from itertools import islice
+from typing import Any, NamedTuple
 
+import sqlalchemy as sa
+
+from ifcurrent.backends.schema import audit
 from ifcurrent.console.items import View
 from ifcurrent.guard.decision import Outcome
 from ifcurrent.observation import tallies
+from ifcurrent.observation.audience import scopes_in
 from ifcurrent.observation.tallies import Tally
 
 PLOTTED = [
@@ -73,3 +79,16 @@ def read(view: View, period: Period) -> Overview:
         elif name == Tally.DISCARDED:
             discarded[task] += amount
     return Overview(bars, dict(sorted(tasks.items())), dict(discarded), premises.most_common(10))
+
+
+def activity(view: View, limit: int) -> list[sa.Row[Any]]:
+    """The latest actions on items that the operator may see."""
+
+    def newest_first() -> Iterator[sa.Row[Any]]:
+        query, before = sa.select(audit).order_by(audit.c.id.desc()).limit(500), 2**62
+        while rows := view.unit.connection.execute(query.where(audit.c.id < before)).all():
+            yield from rows
+            before = rows[-1].id
+
+    seen = (row for row in newest_first() if view.audience.sees(scopes_in(row.scopes)))
+    return list(islice(seen, limit))

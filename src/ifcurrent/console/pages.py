@@ -11,7 +11,7 @@ from markupsafe import Markup
 from starlette.requests import Request
 from starlette.responses import HTMLResponse
 
-from ifcurrent.console import api, health, overview, queue, words
+from ifcurrent.console import api, findings, overview, queue, words
 from ifcurrent.guard import clock
 
 
@@ -71,9 +71,9 @@ def _templates() -> jinja2.Environment:
         COUNTED_UP_TO=queue.COUNTED_UP_TO,
         MAX_CHANGES=api.MAX_CHANGES,
         in_words=[
-            ("Backlog", health.backlog_in_words),
-            ("Leader", health.leader_in_words),
-            ("Retention", health.retention_in_words),
+            ("Backlog", findings.backlog_in_words),
+            ("Leader", findings.leader_in_words),
+            ("Retention", findings.retention_in_words),
         ],
         runbooks=runbooks(),
     )

@@ -17,7 +17,8 @@ from ifcurrent.console import acting, api, dossier, filters, health, items, metr
 from ifcurrent.console.access import Identify, Operator, require_same_origin
 from ifcurrent.console.database import FAULTS, Database
 from ifcurrent.console.filters import Filters
-from ifcurrent.console.health import Finding, Health, Report, ask, finding_for
+from ifcurrent.console.findings import Finding, finding_for
+from ifcurrent.console.health import Health, Report, ask
 from ifcurrent.console.items import Item, View
 from ifcurrent.console.queue import NEEDING_A_PERSON, Queue
 from ifcurrent.console.words import GROUPS
@@ -124,7 +125,7 @@ class Routes:
         if period not in overview.PERIODS:
             raise HTTPException(400, f"`period` must be one of {', '.join(overview.PERIODS)}.")
         seen, activity = await self._read(
-            visit, lambda v: (overview.read(v, overview.PERIODS[period]), acting.activity(v, 20))
+            visit, lambda v: (overview.read(v, overview.PERIODS[period]), overview.activity(v, 20))
         )
         context = {"period": period, "overview": seen, "activity": activity}
         return pages.render(request, "overview", visit=visit, **context)

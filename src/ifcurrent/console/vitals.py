@@ -19,16 +19,12 @@ from ifcurrent.observation.audience import Audience, scopes_in
 ACTIVE = [state for state in State if state is not State.DONE]
 _FOR_A_WORKER = {State.WAITING, State.PARKED, State.SUSPECT}
 
+SILENT_LEADER = 120.0
+"""Seconds without a report, in which a dozen were due."""
 SAMPLE = 1000
 """A request itself reads no more entries of one state than this."""
 RECOUNT_AFTER = 10.0
 WAIT_FOR_CENSUS = 0.3
-
-
-@dataclass(frozen=True)
-class Thresholds:
-    old_backlog: float
-    silent_leader: float
 
 
 class Pending(NamedTuple):
@@ -44,7 +40,7 @@ class Pending(NamedTuple):
 @dataclass(frozen=True)
 class Vitals:
     now: float
-    thresholds: Thresholds
+    old_backlog: float
     pending: list[Pending]
     sampled: bool
     """Whether there were too many entries to count them all."""
@@ -73,7 +69,7 @@ class Vitals:
 
     @property
     def backlog_is_old(self) -> bool:
-        return self.backlog_age > self.thresholds.old_backlog
+        return self.backlog_age > self.old_backlog
 
     @property
     def leader(self) -> sa.Row[Any] | None:
@@ -89,7 +85,7 @@ class Vitals:
     def leader_is_silent(self) -> bool:
         if self.leader_silence is None:
             return not (self.leader and self.leader.lease_until > self.now)
-        return self.leader_silence > self.thresholds.silent_leader
+        return self.leader_silence > SILENT_LEADER
 
     @property
     def retention(self) -> sa.Row[Any] | None:
@@ -99,7 +95,7 @@ class Vitals:
         return sum(group.entries for group in self.pending if group.channel == channel)
 
 
-def read(unit: SqlUnit, audience: Audience, thresholds: Thresholds, limit: int | None) -> Vitals:
+def read(unit: SqlUnit, audience: Audience, old_backlog: float, limit: int | None) -> Vitals:
     execute, limited = unit.connection.execute, audience.scopes is not None
     pending, sizes = [], Counter[str]()
     for state, task, channel, entries, due_at, *scopes in execute(_pending(limited, limit)):
@@ -109,7 +105,7 @@ def read(unit: SqlUnit, audience: Audience, thresholds: Thresholds, limit: int |
     troubled = execute(sa.select(breakers).order_by(breakers.c.channel)).all()
     ticking = {row.name: row for row in execute(sa.select(ticks).order_by(ticks.c.name))}
     sampled = limit in sizes.values()
-    return Vitals(unit.now, thresholds, pending, sampled, limited, troubled, ticking)
+    return Vitals(unit.now, old_backlog, pending, sampled, limited, troubled, ticking)
 
 
 @cache
@@ -152,7 +148,7 @@ class Census:
         def count() -> None:
             with suppress(*FAULTS):  # The next request meets the fault itself.
                 self._counted[audience] = self.database.backend.snapshot(
-                    lambda unit: read(unit, audience, seen.thresholds, None)
+                    lambda unit: read(unit, audience, seen.old_backlog, None)
                 )
 
         chore = self._counting.get(audience)
@@ -161,6 +157,6 @@ class Census:
         await chore.result(WAIT_FOR_CENSUS)
         whole = self._counted.get(audience)
         # One from long ago would make a backlog that has moved on since look old.
-        if whole and seen.now - whole.now < seen.thresholds.old_backlog / 2:
+        if whole and seen.now - whole.now < seen.old_backlog / 2:
             return replace(seen, pending=whole.pending, sampled=False)
         return seen

@@ -32,8 +32,12 @@ ENTRY_COUNTED = sa.and_(
     ~sa.exists().where(job_events.c.job_id == jobs.c.id, job_events.c.observed.is_(None)),
 )
 
-# Newest first, so that a queue which is far behind is right at the top. Only the partial
-# indexes have these orders, so outdated statistics cannot lead the planner to a full scan.
+# Statistics never expect a backlog, so for every batch PostgreSQL would fetch and sort all of it.
+_INDEXES_ONLY = "SELECT " + ", ".join(
+    f"set_config('{name}', 'off', true)" for name in ("enable_bitmapscan", "enable_seqscan", "jit")
+)
+
+# Newest first, so that a queue which is far behind is right at the top.
 _NEW_DECISIONS = (
     sa.select(decisions)
     .where(decisions.c.observed.is_(None))
@@ -66,6 +70,7 @@ _detail_in = msgspec.json.Decoder(_Detail).decode
 
 
 def is_behind(unit: SqlUnit) -> bool:
+    _keep_to_indexes(unit)
     return any(first is not None for first in unit.connection.execute(_FIRSTS).one())
 
 
@@ -91,9 +96,15 @@ def take_turn(unit: SqlUnit) -> None:
         unit.connection.exec_driver_sql(f"SELECT pg_advisory_xact_lock({space}, -2)")
 
 
+def _keep_to_indexes(unit: SqlUnit) -> None:
+    if unit.connection.dialect.name == "postgresql":
+        unit.connection.exec_driver_sql(_INDEXES_ONLY)
+
+
 def observe_batch(unit: SqlUnit) -> int:
     """Return the size of the largest of the three batches."""
     take_turn(unit)
+    _keep_to_indexes(unit)
     sheet = Sheet()
     sizes = [step(unit, sheet) for step in (_decisions, _entries, _events)]
     sheet.save(unit)

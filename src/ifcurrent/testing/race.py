@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from concurrent.futures import Future
+from dataclasses import dataclass, field
 from typing import Any, Self, TypeVar
 
 from sqlalchemy.util import greenlet_spawn
@@ -24,7 +25,7 @@ def after_read(store: Store | AsyncStore, task: Task, *, recompute: bool = False
 
     The first decision is final, unless `recompute` allows the task its further rounds.
     """
-    return Race(store, task, "read", recompute)
+    return Race(blocking_store(store), task, "read", recompute)
 
 
 def inside_commit(
@@ -34,28 +35,28 @@ def inside_commit(
 
     Writers may have to wait for the task here, so start them with `race.meanwhile`.
     """
-    return Race(store, task, "applied" if applied else "rechecked", recompute)
+    return Race(blocking_store(store), task, "applied" if applied else "rechecked", recompute)
 
 
+@dataclass(repr=False, eq=False)
 class Race:
-    """A paused task. Use it with `with`, or with `async with` on an AsyncStore.
+    """A task that `after_read` or `inside_commit` pauses. On an AsyncStore, use `async with`.
 
     Leaving the block lets the task finish, and raises whatever the task or a writer raised.
     """
 
-    decision: Decision
-    written: list[str]
+    _store: Store
+    _task: Task
+    _stage: Stage
+    _recompute: bool
+    decision: Decision = field(init=False)
+    written: list[str] = field(init=False)
     """The tables or collections that the task, or a waiting writer, changed after the block."""
 
-    def __init__(
-        self, store: Store | AsyncStore, task: Task, stage: Stage, recompute: bool
-    ) -> None:
-        self._store = blocking_store(store)
-        self._guard = self._store._guard
-        self._inspector = inspection.inspector(self._guard.backend, inside_commit=stage != "read")
-        self._task = task
-        self._stage = stage
-        self._recomputes = task.recomputes if recompute else 0
+    def __post_init__(self) -> None:
+        self._guard, inside = self._store._guard, self._stage != "read"
+        self._inspector = inspection.inspector(self._guard.backend, inside_commit=inside)
+        self._recomputes = self._task.recomputes if self._recompute else 0
         self._stopped, self._resumed = Signal(), Signal()
         self._writers: list[Future[Any]] = []
 
