@@ -3,15 +3,12 @@
 from collections.abc import Callable
 from dataclasses import replace
 from datetime import datetime, timedelta
-from functools import lru_cache
-from threading import Lock
 from typing import Annotated, Literal, TypeVar
 
 from fastapi import Response
 from pydantic import BaseModel, Field
 from sqlalchemy import Connection
 
-import ifcurrent
 from ifcurrent_apps.clinic.appointments.access import check_may_change
 from ifcurrent_apps.clinic.appointments.listing import Listed, get_appointment
 from ifcurrent_apps.clinic.appointments.states import OPEN, Status
@@ -27,8 +24,6 @@ from ifcurrent_apps.clinic.treatments.setup import LONGEST_MINUTES, find_treatme
 from ifcurrent_apps.clinic.web.fields import Reference, Text
 from ifcurrent_apps.site import web
 from ifcurrent_apps.site.errors import Invalid, NotFound, StaleVersion
-
-QUEUE_SECONDS = 60
 
 #: No patient's id. Bookings that add a patient share its scope, so two clinics add a name once.
 NEWCOMERS = 0
@@ -169,17 +164,4 @@ def _start(desk: Desk, text: str) -> datetime:
 
 def _transact(desk: Desk, patient_id: int | None, write: Callable[[Connection], T]) -> T:
     patient = [] if patient_id is None else [patient_scope(patient_id)]
-    queue = _queue(desk.store, desk.clinic.id)
-    if not queue.acquire(timeout=QUEUE_SECONDS):
-        raise ifcurrent.Busy("Too many changes are waiting for this clinic.")
-    try:
-        return desk.store.transact(write, clinic_scope(desk.clinic.id), *patient)
-    finally:
-        queue.release()
-
-
-@lru_cache(maxsize=1024)
-def _queue(store: ifcurrent.Store, clinic_id: int) -> Lock:
-    """Only the scopes keep bookings apart. This lets a rush sleep, instead of trying the gate
-    again and again and so starving the one thread that holds it."""
-    return Lock()
+    return desk.store.transact(write, clinic_scope(desk.clinic.id), *patient)
