@@ -39,6 +39,7 @@ def _guard(op: "Operations") -> None:
         sa.Index("ifcurrent_decisions_newest", "decided_at"),
         sa.Index("ifcurrent_decisions_expiry", "keep_until"),
         sa.Index("ifcurrent_decisions_job", "job_id", **only("job_id IS NOT NULL")),
+        sa.Index("ifcurrent_decisions_keyed", "key", "decided_at", **only("key IS NOT NULL")),
         sa.Index(
             "ifcurrent_decisions_key",
             "key",

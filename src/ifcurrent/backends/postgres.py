@@ -149,9 +149,9 @@ class Postgres:
 
     def gate(self, connection: sa.Connection, keys: Sequence[ScopeKey]) -> None:
         wanted = {
-            "scopes": [key.scope.name for key in keys],
-            "spaces": [triggers.lock_space(key.scope.name) for key in keys],
-            "keys": [key.matched for key in keys],
+            "scopes": [key._scope.name for key in keys],
+            "spaces": [triggers.lock_space(key._scope.name) for key in keys],
+            "keys": [key._matched for key in keys],
         }
         if time.monotonic() >= self._fold_at:  # Before the gate, while writers can still pass.
             connection.execute(_FOLD_KEYS, wanted | {"limit": 10_000})

@@ -106,23 +106,26 @@ class Scope:
             ) from None
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class ScopeKey:
     """One key of a scope, as `scope(key)` returns it."""
 
-    scope: Scope
-    text: str
+    _scope: Scope
+    _text: str
 
     @property
-    def matched(self) -> str:
+    def _matched(self) -> str:
         """The key as the triggers spell it."""
-        return self.text[:MATCHED_LENGTH]
+        return self._text[:MATCHED_LENGTH]
+
+    def __repr__(self) -> str:
+        return f"<ScopeKey {self}>"
 
     def __str__(self) -> str:
-        if len(self.text) > MATCHED_LENGTH:  # The console indexes this, and admits people by it.
-            digest = hashlib.sha256(self.text.encode(errors="surrogatepass")).hexdigest()
-            return f"{self.scope.name}:{self.matched}~{digest}"
-        return f"{self.scope.name}:{self.text}" if self.scope._kind else self.scope.name
+        if len(self._text) > MATCHED_LENGTH:  # The console indexes this, and admits people by it.
+            digest = hashlib.sha256(self._text.encode(errors="surrogatepass")).hexdigest()
+            return f"{self._scope.name}:{self._matched}~{digest}"
+        return f"{self._scope.name}:{self._text}" if self._scope._kind else self._scope.name
 
     @overload
     def generation(self, tx: sa.Connection | Session) -> int: ...
@@ -132,7 +135,7 @@ class ScopeKey:
         """Return a number that grows with every write to these rows, even one that is undone."""
         if isinstance(tx, AsyncConnection | AsyncSession):
             return tx.run_sync(self.generation)
-        wanted = {"scope": self.scope.name, "key": self.matched}
+        wanted = {"scope": self._scope.name, "key": self._matched}
         return int(tx.execute(_GENERATION, wanted).scalar())
 
 
@@ -146,7 +149,7 @@ def scope_keys(listed: Any) -> list[ScopeKey]:
 
 
 def covers_of(keys: list[ScopeKey]) -> list[Cover]:
-    return list(dict.fromkeys(cover for key in keys for cover in key.scope._covers))
+    return list(dict.fromkeys(cover for key in keys for cover in key._scope._covers))
 
 
 def _part(scope: str, target: Any) -> tuple[sa.Table, str | None, KeyKind | None]:

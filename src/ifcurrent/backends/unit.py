@@ -77,12 +77,15 @@ class SqlUnit:
             earlier = self._earlier(decision)
         return earlier
 
+    def applied_with(self, key: str | None) -> Decision | None:
+        return self._find(_SAME_KEY, {"key": key})
+
     def _earlier(self, decision: Decision) -> Decision | None:
-        wanted = {"id": decision.id, "key": decision.key}
-        for query in (_SAME_TICKET, _SAME_KEY):
-            if row := self.connection.execute(query, wanted).first():
-                return from_record(row._mapping)
-        return None
+        return self._find(_SAME_TICKET, {"id": decision.id}) or self.applied_with(decision.key)
+
+    def _find(self, query: sa.Select[Any], wanted: dict[str, Any]) -> Decision | None:
+        row = self.connection.execute(query, wanted).first()
+        return from_record(row._mapping) if row else None
 
     def shut_out_writers(self, task: Task) -> None:
         if (listed := task.scopes()) != () and (keys := scope_keys(listed)):

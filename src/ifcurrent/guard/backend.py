@@ -38,6 +38,9 @@ class Unit(Protocol):
         same key. Two transactions can never both succeed for one ticket or one applied key.
         """
 
+    def applied_with(self, key: str) -> Decision | None:
+        """The decision that applied with this key."""
+
     def shut_out_writers(self, task: Task) -> None:
         """From now until the end, let nobody else commit a change to the task's scopes."""
 

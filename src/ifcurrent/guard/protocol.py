@@ -6,7 +6,7 @@ from functools import partial
 from typing import Any, Literal, Protocol, TypeAlias
 
 from ifcurrent.guard import clock
-from ifcurrent.guard.backend import Backend, Selection, Unit
+from ifcurrent.guard.backend import Backend, Unit
 from ifcurrent.guard.decision import Change, Decision, Outcome
 from ifcurrent.guard.errors import TaskError
 from ifcurrent.guard.premises import Fingerprints, compare, fingerprint, versions
@@ -173,8 +173,8 @@ class Guard:
         if key is None:
             return None
         check_label(key, "A key")
-        found = self.backend.decisions(Selection(key=key, outcome=Outcome.APPLIED, limit=1))
-        return replace(found[0], replayed=True) if found else None
+        found = self.backend.snapshot(lambda unit: unit.applied_with(key))
+        return found and replace(found, replayed=True)
 
     def _reach(self, stage: Stage, task: Task) -> None:
         for probe in self.probes.copy():

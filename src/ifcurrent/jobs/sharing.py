@@ -36,7 +36,7 @@ _ON_SQLITE = sa.text(f"""
 class SharedUnit:
     def __init__(self, unit: SqlUnit) -> None:
         self.now, self.read, self.call = unit.now, unit.read, unit.call
-        self.shut_out_writers = unit.shut_out_writers
+        self.applied_with, self.shut_out_writers = unit.applied_with, unit.shut_out_writers
         self._connection = unit.connection
         self._reserved: dict[int | None, dict[str, Any]] = {}
         self._records: list[dict[str, Any]] = []
