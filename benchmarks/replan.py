@@ -2,8 +2,11 @@
 
 import argparse
 import json
+from dataclasses import asdict
 from pathlib import Path
 from time import monotonic
+
+OVERHEAD = 0.3  # seconds for Python to start and to exit, and for the answer to be printed
 
 
 def main() -> None:
@@ -12,6 +15,7 @@ def main() -> None:
     parser.add_argument("instance", type=Path)
     parser.add_argument("--seconds", type=float, default=5.0, help="for all of it, imports too")
     parser.add_argument("--method", choices=["planner", "greedy", "whole_model"], default="planner")
+    parser.add_argument("--trace", type=Path, help="write the planner's progress here, as JSON")
     arguments = parser.parse_args()
 
     from planner import baselines
@@ -19,13 +23,16 @@ def main() -> None:
 
     from ifcurrent_apps.clinic.planning.planner import make_plan
 
-    instance = json.loads(arguments.instance.read_text())
+    instance, steps = json.loads(arguments.instance.read_text()), []
     schedule = as_schedule(instance)
-    seconds = arguments.seconds - (monotonic() - began)
+    loaded = monotonic() - began
+    seconds = arguments.seconds - loaded - OVERHEAD
     if arguments.method == "planner":
-        plan = make_plan(schedule, schedule.span.start, seconds=seconds)
+        plan = make_plan(schedule, schedule.span.start, seconds=seconds, progress=steps.append)
     else:
         plan = getattr(baselines, arguments.method)(schedule, seconds)
+    if arguments.trace:
+        arguments.trace.write_text(json.dumps({"loaded": loaded, "steps": [*map(asdict, steps)]}))
     print(json.dumps(as_solution(instance, plan)))
 
 

@@ -1,6 +1,8 @@
-"""Plan costs on generated instances, each solved by replan.py in a fresh process and checked.
+"""Plan costs on generated instances, as a Markdown table.
 
-python -m benchmarks.planner.costs --sizes 100 1000 5000 --seeds 1 2 3 --seconds 5
+Each is solved by replan.py in a fresh process, timed by the clock, and scored by check.py.
+
+python -m benchmarks.planner.costs --seeds 1 11 12 --absent 1 3 --plot docs/images/planner.svg
 """
 
 import argparse
@@ -8,6 +10,7 @@ import json
 import os
 import subprocess
 import sys
+from dataclasses import dataclass
 from itertools import product
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -17,38 +20,92 @@ from benchmarks.planner.check import check
 from benchmarks.planner.generate import Instance, generate
 
 REPLAN = Path(__file__).parents[1] / "replan.py"
+BASELINES = {"greedy": "Greedy", "whole_model": "One CP-SAT model"}
 
 
-def measure(instance: Instance, method: str, seconds: float) -> str:
+@dataclass(frozen=True)
+class Run:
+    cost: int
+    seconds: float  # of the whole process
+    megabytes: int
+    loaded: float  # seconds spent on imports and on reading the instance
+    steps: list[dict[str, float]]  # the planner's progress; a baseline has none
+
+
+def measure(instance: Instance, method: str, seconds: float) -> Run:
     with TemporaryDirectory() as folder:
-        file = Path(folder, "instance.json")
+        file, trace = Path(folder, "instance.json"), Path(folder, "trace.json")
         file.write_text(json.dumps(instance))
-        command = [sys.executable, REPLAN, file, f"--seconds={seconds}", f"--method={method}"]
+        options = [f"--seconds={seconds}", f"--method={method}", f"--trace={trace}"]
         began = monotonic()
-        with subprocess.Popen(command, stdout=subprocess.PIPE) as process:
-            solution = json.loads(process.stdout.read())
-            *_, usage = os.wait4(process.pid, 0)
-    took, verdict = monotonic() - began, check(instance, solution)
+        with subprocess.Popen(
+            [sys.executable, REPLAN, file, *options], stdout=subprocess.PIPE
+        ) as it:
+            solution = json.loads(it.stdout.read())
+            *_, usage = os.wait4(it.pid, 0)
+        took, traced = monotonic() - began, json.loads(trace.read_text())
+    verdict = check(instance, solution)
     if verdict.violations:
         sys.exit(f"{method} broke a hard rule: {verdict.violations[0]}")
-    cpu, megabytes = usage.ru_utime + usage.ru_stime, usage.ru_maxrss // 1024
-    return f"{verdict.cost:>10,} {verdict.unplaced:>8} {took:>7.1f} {cpu:>5.1f} {megabytes:>5}"
+    return Run(verdict.cost, took, usage.ru_maxrss // 1024, **traced)
+
+
+def cells(runs: dict[str, Run]) -> dict[str, str]:
+    planner = runs["planner"]
+    bound = planner.steps[-1]["bound"]
+    return {BASELINES[name]: f"{run.cost:,}" for name, run in runs.items() if name in BASELINES} | {
+        "Planner": f"**{planner.cost:,}**",
+        "Above its bound": "best" if planner.cost == bound else f"{planner.cost / bound - 1:.1%}",
+        "First plan": f"{planner.steps[0]['seconds']:.2f} s",
+        "Process": f"{planner.seconds:.1f} s",
+        "Memory": f"{planner.megabytes} MB",
+    }
+
+
+def plot(by_size: dict[int, dict[str, Run]], file: Path) -> None:
+    import matplotlib
+    from matplotlib.figure import Figure
+
+    figure = Figure(figsize=(3.1 * len(by_size), 3), layout="constrained")
+    (panels,) = figure.subplots(ncols=len(by_size), squeeze=False)
+    for panel, (size, runs) in zip(panels, by_size.items(), strict=True):
+        planner = runs["planner"]
+        seconds = [planner.loaded + step["seconds"] for step in planner.steps]
+        bound = planner.steps[-1]["bound"]
+        panel.step(seconds, [step["cost"] for step in planner.steps], where="post", label="Planner")
+        panel.axhline(bound, color="grey", linestyle=":", label="Its lower bound")
+        for (name, label), marker in zip(BASELINES.items(), "os", strict=True):
+            if run := runs.get(name):
+                panel.plot(run.seconds, run.cost, marker, label=label)
+        panel.set(title=f"{size:,} appointments", xlabel="Seconds", yscale="log", xlim=(0, None))
+        panel.spines[["top", "right"]].set_visible(False)
+    panels[0].set_ylabel("Cost")
+    labels = panels[0].get_legend_handles_labels()
+    figure.legend(*labels, loc="outside lower center", ncols=4, frameon=False)
+    with matplotlib.rc_context({"svg.fonttype": "none"}):
+        figure.savefig(file)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--sizes", type=int, nargs="+", default=[100, 1000, 5000])
     parser.add_argument("--seeds", type=int, nargs="+", default=[1])
-    parser.add_argument("--methods", nargs="+", default=["greedy", "whole_model", "planner"])
-    parser.add_argument("--absent", type=int, default=1)
+    parser.add_argument("--absent", type=int, nargs="+", default=[1], help="providers")
+    parser.add_argument("--baselines", nargs="*", choices=BASELINES, default=list(BASELINES))
     parser.add_argument("--seconds", type=float, default=5)
+    parser.add_argument("--plot", type=Path, help="draw the first seed's costs against time")
     arguments = parser.parse_args()
-    print("  size seed method            cost unplaced seconds   CPU    MB")
-    for size, seed in product(arguments.sizes, arguments.seeds):
-        instance = generate(size, seed, arguments.absent)
-        for method in arguments.methods:
-            figures = measure(instance, method, arguments.seconds)
-            print(f"{size:>6} {seed:>4} {method:<11} {figures}", flush=True)
+    methods, first = [*arguments.baselines, "planner"], {}
+    for seed, absent, size in product(arguments.seeds, arguments.absent, arguments.sizes):
+        instance = generate(size, seed, absent)
+        runs = {method: measure(instance, method, arguments.seconds) for method in methods}
+        row = {"Seed": str(seed), "Absent": str(absent), "Appointments": f"{size:,}"} | cells(runs)
+        if not first:
+            print(f"| {' | '.join(row)} |\n|{'--:|' * len(row)}")
+        print(f"| {' | '.join(row.values())} |", flush=True)
+        first.setdefault(size, runs)
+    if arguments.plot:
+        plot(first, arguments.plot)
 
 
 if __name__ == "__main__":

@@ -43,30 +43,26 @@ def make_plan(
     found = triage(rules, now)
     layout = Layout(rules, now)
     board = layout.board(weights, found.hit, found.loose)
-    comfort, prices = Comfort(layout, board), Prices(board)
-    bound = round(prices.bound())
+    comfort, bound = Comfort(layout, board), round(Prices(board).bound())
 
     def report() -> Progress:
-        unplaced = _unplaced(board)
-        cost = sum(board.away.values()) + round(comfort.cost())
+        unplaced, cost = _unplaced(board), comfort.total()
         state = Progress(clock.elapsed(), len(board.away) - unplaced, unplaced, cost, bound)
         if progress:
             progress(state)
         return state
 
     warm = previous is not None and _resume(layout, board, previous, found)
-    spent = clock.stage(REPAIR)
-    repair(board, hurry=lambda: spent() >= 1)
+    repair(board, clock.stage(REPAIR))
     first = report()
     if warm and previous:
         # Another full search would only go stale again. Only losing a patient earns a short one.
         clock.shorten(WARM_SECONDS if first.unplaced > len(previous.unplaced) else 0)
     if first.cost > bound and board.seats and clock.left() > 0:
-        # OR-Tools takes half a second to import, which a patched or obvious plan need not wait.
+        # Neither a patched plan nor any other command need wait for OR-Tools to load.
         from ifcurrent_apps.clinic.planning.solver.search import Search
 
-        prices.settle(clock.stage(PRICING))
-        search = Search(board, comfort, prices, seed)
+        search = Search(comfort, clock.stage(PRICING), seed)
         for _ in search.run(clock.left):
             bound = max(bound, search.bound)
             report()
@@ -111,6 +107,6 @@ class _Clock:
         self._seconds = min(self._seconds, seconds)
 
     def stage(self, share: float) -> Callable[[], float]:
-        """Begin a stage that may take `share` of the time. The result says how much is used."""
-        began, allowed = monotonic(), share * self._seconds
-        return lambda: (monotonic() - began) / allowed if self.left() > 0 else 1
+        """Begin a stage that may take `share` of the time. The result says its seconds left."""
+        ends = monotonic() + share * self._seconds
+        return lambda: min(ends - monotonic(), self.left())

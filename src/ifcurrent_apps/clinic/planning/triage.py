@@ -5,6 +5,7 @@ from datetime import datetime
 
 from ifcurrent_apps.clinic.appointments.states import Status
 from ifcurrent_apps.clinic.schedule import Appointment, Rule, Rules
+from ifcurrent_apps.clinic.schedule.rules import qualified
 
 #: Rules that come to be broken after booking. A breach of any other was imported or allowed by
 #: staff, so it neither sets a plan off nor blocks one.
@@ -16,7 +17,7 @@ class Triage:
     """Appointment ids by what the planner may do with them. All others stay as they are."""
 
     hit: dict[int, Rule | None] = field(default_factory=dict)  # and by what
-    loose: set[int] = field(default_factory=set)
+    loose: set[int] = field(default_factory=set)  # may make way, if it fits where it is
     pinned_and_hit: list[int] = field(default_factory=list)
     overdue: list[int] = field(default_factory=list)  # still waiting, their old time gone
 
@@ -34,12 +35,20 @@ def triage(rules: Rules, now: datetime) -> Triage:
         elif stays:
             if each.end > now and each.status is not Status.COMPLETED and disruption(rules, each):
                 found.pinned_and_hit.append(n)
-        elif not rules.check(each):
-            found.loose.add(n)
         elif cause := disruption(rules, each):
             found.hit[n] = cause
+        elif qualified(rules.schedule.providers[each.provider_id], each.specialty):
+            found.loose.add(n)
     return found
 
 
 def disruption(rules: Rules, appointment: Appointment) -> Rule | None:
+    """The first of `DISRUPTIONS` that `appointment` breaks."""
+    schedule, start, end = rules.schedule, appointment.start, appointment.end
+    gaps = [*schedule.closures, *schedule.providers[appointment.provider_id].absences]
+    for item in appointment.equipment:
+        gaps += schedule.equipment[item].downtime
+    # Asking the rules about all of a month's appointments would take most of a warm round.
+    if not any(gap.start < end and start < gap.end for gap in gaps):
+        return None
     return next((each.rule for each in rules.check(appointment) if each.rule in DISRUPTIONS), None)

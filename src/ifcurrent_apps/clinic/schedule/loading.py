@@ -3,11 +3,13 @@
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable
 from datetime import timedelta
+from functools import cache, partial
 from typing import Any, TypeVar
 
 from sqlalchemy import (
     ColumnElement,
     Connection,
+    Executable,
     Row,
     Select,
     Table,
@@ -54,6 +56,19 @@ _DAY = timedelta(hours=25)
 _other = clinics.alias()
 _sibling = exists().where(_other.c.tenant_id == clinics.c.tenant_id, _other.c.id != clinics.c.id)
 _CLINIC = select(clinics, _sibling.label("has_sibling")).where(clinics.c.id == bindparam("id"))
+
+# Bookings wait while a schedule is read, and building a query takes longer than running it. So
+# these are built once, as are those of `_of` and `_during`, and an `_Ask` fills in clinic and span.
+_THIS_CLINIC: ColumnElement[int] = bindparam("clinic")
+_DATED_SHIFTS = select(shifts).where(
+    shifts.c.clinic_id == _THIS_CLINIC,
+    shifts.c.starts_at.between(bindparam("day_before"), bindparam("day_after")),
+)
+_rostered = exists().where(shifts.c.provider_id == providers.c.id)
+_PROVIDERS = select(providers.c.id, providers.c.capacity, _rostered).where(
+    providers.c.clinic_id == _THIS_CLINIC
+)
+_Ask = Callable[[Executable], Iterable[Any]]
 
 
 def load(
@@ -106,32 +121,32 @@ def _packed(
     which: ColumnElement[bool],
 ) -> Packed:
     clinic_id = row.id
-    hours = tuple(sorted(map(_hours, tx.execute(_of(opening_hours, clinic_id)))))
+    where = {"clinic": clinic_id, "start": span.start, "end": span.end}
+    where |= {"day_before": span.start - _DAY, "day_after": span.end + _DAY}
+    ask: _Ask = partial(tx.execute, parameters=where)
+    hours = tuple(sorted(map(_hours, ask(_of(opening_hours)))))
     return Packed(
         clinic=Clinic(clinic_id, row.timezone, hours, row.grid_minutes, row.max_patients),
         span=span,
         # Outside a snapshot, reading these first means that nothing they refer to is missing.
         appointments=_lines(tx, clinic_id, span, which),
-        treatments=_treatments(tx, clinic_id),
-        providers=_providers(tx, clinic_id, span),
-        closures=tuple(sorted(map(_span, tx.execute(_during(closures, clinic_id, span))))),
-        equipment=_equipment(tx, clinic_id, span),
+        treatments=_treatments(ask),
+        providers=_providers(ask),
+        closures=tuple(sorted(map(_span, ask(_during(closures))))),
+        equipment=_equipment(ask),
         policy=effective_policy(tx, clinic_id),
         elsewhere=_elsewhere(tx, clinic_id, span, patient_ids) if row.has_sibling else {},
     )
 
 
-def _providers(tx: Connection, clinic_id: int, span: Span) -> dict[int, Provider]:
+def _providers(ask: _Ask) -> dict[int, Provider]:
     def by_provider(query: Select[Any], value: Callable[[Row[Any]], T]) -> dict[int, tuple[T, ...]]:
-        return _grouped((row.provider_id, value(row)) for row in tx.execute(query))
+        return _grouped((row.provider_id, value(row)) for row in ask(query))
 
-    near = shifts.c.starts_at.between(span.start - _DAY, span.end + _DAY)
-    dated = by_provider(_of(shifts, clinic_id).where(near), _span)
-    weekly = by_provider(_of(weekly_shifts, clinic_id), _hours)
-    away = by_provider(_during(absences, clinic_id, span), _span)
-    skills = by_provider(_of(provider_specialties, clinic_id), lambda row: str(row.specialty))
-    rostered = exists().where(shifts.c.provider_id == providers.c.id)
-    query = select(providers.c.id, providers.c.capacity, rostered)
+    dated = by_provider(_DATED_SHIFTS, _span)
+    weekly = by_provider(_of(weekly_shifts), _hours)
+    away = by_provider(_during(absences), _span)
+    skills = by_provider(_of(provider_specialties), lambda row: str(row.specialty))
     return {
         id_: Provider(
             id_,
@@ -140,7 +155,7 @@ def _providers(tx: Connection, clinic_id: int, span: Span) -> dict[int, Provider
             Shifts(weekly.get(id_, ()), dated.get(id_, ())) if any_dated or id_ in weekly else None,
             away.get(id_, ()),
         )
-        for id_, capacity, any_dated in tx.execute(query.where(providers.c.clinic_id == clinic_id))
+        for id_, capacity, any_dated in ask(_PROVIDERS)
     }
 
 
@@ -157,19 +172,18 @@ def _lines(
     return dict(tx.execute(query).all())
 
 
-def _treatments(tx: Connection, clinic_id: int) -> dict[int, Needs]:
-    links = tx.execute(_of(treatment_equipment, clinic_id))
+def _treatments(ask: _Ask) -> dict[int, Needs]:
+    links = ask(_of(treatment_equipment))
     needs = _grouped((row.treatment_id, int(row.equipment_id)) for row in links)
-    found = tx.execute(_of(treatments, clinic_id))
+    found = ask(_of(treatments))
     return {row.id: Needs(row.specialty, needs.get(row.id, ())) for row in found}
 
 
-def _equipment(tx: Connection, clinic_id: int, span: Span) -> dict[int, Equipment]:
-    rows = tx.execute(_during(downtime, clinic_id, span))
+def _equipment(ask: _Ask) -> dict[int, Equipment]:
+    rows = ask(_during(downtime))
     down = _grouped((row.equipment_id, _span(row)) for row in rows for _ in range(row.units))
     return {
-        row.id: Equipment(row.id, row.quantity, down.get(row.id, ()))
-        for row in tx.execute(_of(equipment, clinic_id))
+        row.id: Equipment(row.id, row.quantity, down.get(row.id, ())) for row in ask(_of(equipment))
     }
 
 
@@ -187,12 +201,16 @@ def _elsewhere(
     return _grouped((row.patient_id, _span(row)) for row in tx.execute(query))
 
 
-def _of(table: Table, clinic_id: int) -> Select[Any]:
-    return select(table).where(table.c.clinic_id == clinic_id)
+@cache
+def _of(table: Table) -> Select[Any]:
+    return select(table).where(table.c.clinic_id == _THIS_CLINIC)
 
 
-def _during(table: Table, clinic_id: int, span: Span) -> Select[Any]:
-    return _of(table, clinic_id).where(table.c.ends_at > span.start, table.c.starts_at < span.end)
+@cache
+def _during(table: Table) -> Select[Any]:
+    return _of(table).where(
+        table.c.ends_at > bindparam("start"), table.c.starts_at < bindparam("end")
+    )
 
 
 def _span(row: Row[Any]) -> Span:

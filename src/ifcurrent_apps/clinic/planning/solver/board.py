@@ -1,7 +1,8 @@
 """The solver's working state: who sits where, and how much room is left."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import product
 from typing import NamedTuple
@@ -83,6 +84,15 @@ class Board:
         """Make all the moves, and return those that undo them."""
         return {visit: self.move(visit, seat) for visit, seat in changes.items()}
 
+    @contextmanager
+    def without(self, visits: Iterable[Visit]) -> Iterator[None]:
+        """Unseat `visits` for the time being."""
+        undo = self.change(dict.fromkeys(visits))
+        try:
+            yield
+        finally:
+            self.change(undo)
+
     def allows(self, visit: Visit, seat: Seat) -> bool:
         """Whether `visit`, which is not seated, may take `seat` now."""
         cells = slice(seat.start, seat.start + visit.length)
@@ -134,6 +144,14 @@ def runs(free: Cells, length: int) -> Cells:
         begins[..., :-ahead] &= free[..., ahead:]
         begins[..., -ahead:] = False
     return begins
+
+
+def totals(values: Costs, length: int) -> Costs:
+    """The sum of `values` over the `length` cells from each one on."""
+    sums = values.copy()
+    for ahead in range(1, length):
+        sums[..., :-ahead] += values[..., ahead:]
+    return sums
 
 
 def lowest(costs: Costs, count: int) -> NDArray[np.intp]:

@@ -28,10 +28,11 @@ class Comfort:
     def __bool__(self) -> bool:
         return bool(self.idle or self.shares)
 
-    def cost(self) -> float:
+    def total(self) -> int:
+        """What the board costs as it stands, each visit's own cost included."""
         idle = sum(weight * self._idle_cells(row) for row, weight in self.idle.items())
         over = sum(max(self.load(row) - share, 0) for row, share in self.shares.items())
-        return idle + self.overload * over
+        return sum(self.board.away.values()) + round(idle + self.overload * over)
 
     def busy(self, row: int) -> Cells:
         return np.less(self.board.room[row, :], self.calendar[row, :])

@@ -46,7 +46,7 @@ class Layout:
         for _, rows, cells in others:
             for row in rows:
                 room[row, cells] -= 1
-        # Rounding odd times out to cells can overfill one. Whoever touches it stays put.
+        # An overbooking, an odd hour or rounding can overfill a cell. Whoever touches it stays put.
         overfull = set(np.flatnonzero((room < 0).any(axis=1)).tolist())
         settled = [
             (visit, rows, cells)

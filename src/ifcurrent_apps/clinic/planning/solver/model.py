@@ -1,114 +1,133 @@
-"""One neighbourhood as a CP-SAT model, with a Boolean for each visit and seat."""
+"""One neighbourhood as an integer program, with a Boolean for each visit and seat."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from itertools import pairwise
+from math import inf
+from time import monotonic
+from typing import NamedTuple
 
 import numpy as np
-from ortools.sat.python import cp_model
-from ortools.sat.python.cp_model import IntVar, LinearExpr
+from ortools.linear_solver.linear_solver_pb2 import (
+    MPSOLVER_OPTIMAL,
+    MPModelProto,
+    MPSolutionResponse,
+)
+from ortools.linear_solver.pywraplp import MPSolverParameters, Solver
 
-from ifcurrent_apps.clinic.planning.solver.board import Board, Changes, Seat, Visit
+from ifcurrent_apps.clinic.planning.solver.board import Board, Changes, Costs, Seat, Visit
 from ifcurrent_apps.clinic.planning.solver.comfort import Comfort
-
-CUTS_BELOW = 1000  # seats; in larger models, cuts cost more time than they save
+from ifcurrent_apps.clinic.planning.solver.engines import SETTINGS, Engine
 
 #: The seats that each visit may choose from, the one it has first.
 Options = Mapping[Visit, Sequence[Seat | None]]
 
 
+class Solved(NamedTuple):
+    changes: Changes
+    optimal: bool  # these options allow nothing better
+    seconds: float
+
+
 class Model:
     """Built from a board on which the visits are unseated. Solving never touches the board."""
 
-    def __init__(self, board: Board, options: Options, comfort: Comfort) -> None:
-        self.before = {visit: seats[0] for visit, seats in options.items()}
-        self._model = cp_model.CpModel()
-        self._solver = cp_model.CpSolver()
-        self._choices: list[tuple[Visit, Seat | None]] = []
-        self._users: defaultdict[tuple[int, int], list[IntVar]] = defaultdict(list)
-        self._terms: list[IntVar] = []
-        self._weights: list[float] = []
+    def __init__(
+        self, board: Board, options: Options, engine: Engine, comfort: Comfort | None = None
+    ) -> None:
+        self._options, self._shape = options, board.room.shape
+        self._choices = [(visit, seat) for visit, seats in options.items() for seat in seats]
+        self._program = MPModelProto()
+        self._users: defaultdict[tuple[int, int], list[int]] = defaultdict(list)
+        self._scarce: dict[tuple[int, int], int] = {}  # the constraint of each cell that has one
         for visit, seats in options.items():
             self._choose(board, visit, seats)
-        for cell, users in self._users.items():
-            if len(users) > (room := int(board.room[cell])) == 1:
-                self._model.add_at_most_one(users)
-            elif len(users) > room:
-                self._model.add(LinearExpr.sum(users) <= room)
+        self._share(board)
         if comfort:
             self._add_comfort(comfort)
-        self._model.minimize(LinearExpr.weighted_sum(self._terms, self._weights))
+        self._solver = Solver.CreateSolver(engine)
+        self._solver.LoadModelFromProto(self._program)
+        self._solver.SetSolverSpecificParametersAsString(SETTINGS[engine])
 
-    def solve(self, seconds: float, effort: float, seed: int) -> tuple[Changes, bool]:
-        """The best changes found, and whether they are the best that these options allow."""
-        parameters = self._solver.parameters
-        parameters.max_time_in_seconds = seconds
-        parameters.max_deterministic_time = effort
-        parameters.random_seed = seed
-        parameters.num_workers = 1
-        parameters.catch_sigint_signal = False
-        # The linear relaxation is nearly exact here, so get to it fast and lean on it.
-        parameters.linearization_level = 2
-        parameters.add_lp_constraints_lazily = False
-        parameters.root_lp_iterations = 100_000
-        parameters.exploit_best_solution = True
-        parameters.cut_level = int(len(self._choices) < CUTS_BELOW)
-        parameters.cp_model_presolve = False
-        parameters.use_sat_inprocessing = False
-        parameters.cp_model_probing_level = 0
-        parameters.symmetry_level = 0
-        status = self._solver.solve(self._model)
-        if status not in (cp_model.OPTIMAL, cp_model.FEASIBLE):
-            return {}, False
-        values = self._solver.response_proto.solution
-        chosen = (choice for choice, value in zip(self._choices, values, strict=False) if value)
-        changes = {visit: seat for visit, seat in chosen if seat != self.before[visit]}
-        return changes, status == cp_model.OPTIMAL
+    def solve(self, seconds: float) -> Solved:
+        began, response = monotonic(), self._respond(seconds)
+        values = zip(self._choices, response.variable_value, strict=False)
+        chosen = (choice for choice, value in values if value > 0.5)
+        changes = {visit: seat for visit, seat in chosen if seat != self._options[visit][0]}
+        return Solved(changes, response.status == MPSOLVER_OPTIMAL, monotonic() - began)
+
+    def prices(self, seconds: float) -> Costs | None:
+        """What one more unit of room in each cell would save, unless time runs out."""
+        response, prices = self._respond(seconds), np.zeros(self._shape)
+        if response.status != MPSOLVER_OPTIMAL:
+            return None
+        for cell, constraint in self._scarce.items():
+            prices[cell] = max(-response.dual_value[constraint], 0)
+        return prices
 
     def stop(self) -> None:
-        self._solver.stop_search()
+        self._solver.InterruptSolve()
+
+    def _respond(self, seconds: float) -> MPSolutionResponse:
+        exactly, response = MPSolverParameters(), MPSolutionResponse()
+        exactly.SetDoubleParam(exactly.RELATIVE_MIP_GAP, 0)
+        self._solver.SetTimeLimit(max(round(seconds * 1000), 1))  # 0 would mean no limit
+        self._solver.Solve(exactly)
+        self._solver.FillSolutionResponseProto(response)
+        return response
 
     def _choose(self, board: Board, visit: Visit, seats: Sequence[Seat | None]) -> None:
-        taken = [self._model.new_bool_var("") for _ in seats]
-        self._model.add_exactly_one(taken)
+        taken = [self._variable(board.cost(visit, seat)) for seat in seats]
+        self._require(dict.fromkeys(taken, 1), least=1, most=1)
+        self._program.solution_hint.var_index.extend(taken)
+        self._program.solution_hint.var_value.extend([1] + [0] * (len(taken) - 1))
         for seat, variable in zip(seats, taken, strict=True):
-            self._model.add_hint(variable, variable is taken[0])
-            self._choices.append((visit, seat))
-            self._pay(variable, board.cost(visit, seat))
             for cell in visit.cells(seat) if seat else ():
                 self._users[cell].append(variable)
 
-    def _pay(self, variable: IntVar, weight: float) -> None:
-        self._terms.append(variable)
-        self._weights.append(weight)
+    def _share(self, board: Board) -> None:
+        """No cell gets more visits than it has room for."""
+        for cell, users in self._users.items():
+            if len({self._choices[each][0] for each in users}) > (room := board.room.item(cell)):
+                self._scarce[cell] = len(self._program.constraint)
+                self._require(dict.fromkeys(users, 1), most=room)
+
+    def _variable(self, cost: float = 0, most: int = 1) -> int:
+        self._program.variable.add(
+            lower_bound=0, upper_bound=most, is_integer=True, objective_coefficient=cost
+        )
+        return len(self._program.variable) - 1
+
+    def _require(self, terms: Mapping[int, int], *, least: float = -inf, most: float) -> None:
+        self._program.constraint.add(
+            var_index=terms, coefficient=terms.values(), lower_bound=least, upper_bound=most
+        )
 
     def _add_comfort(self, comfort: Comfort) -> None:
         session = comfort.board.timeline.session
         touched = {(row, int(session[cell])) for row, cell in self._users if row in comfort.idle}
         for row, number in sorted(touched):
             self._add_idle(comfort, row, np.flatnonzero(session == number).tolist())
-        work: defaultdict[int, list[IntVar]] = defaultdict(list)
+        work: defaultdict[int, Counter[int]] = defaultdict(Counter)
         for (row, _), users in self._users.items():
-            work[row] += users
+            work[row].update(users)
         for row in sorted(work.keys() & comfort.shares.keys()):
             spare = comfort.shares[row] - comfort.load(row)
-            over = self._model.new_int_var(0, len(work[row]) + abs(spare), "")
-            self._model.add(over >= LinearExpr.sum(work[row]) - spare)
-            self._pay(over, comfort.overload)
+            over = self._variable(comfort.overload, most=work[row].total() + abs(spare))
+            self._require({**work[row], over: -1}, most=spare)
 
     def _add_idle(self, comfort: Comfort, row: int, cells: list[int]) -> None:
         """A cell is idle if work has begun, goes on later, and none is in it."""
-        model, busy = self._model, comfort.busy(row)
-        begun, goes_on = ([model.new_bool_var("") for _ in cells] for _ in range(2))
+        busy = comfort.busy(row)
+        begun, goes_on = ([self._variable() for _ in cells] for _ in range(2))
         for earlier, later in (*pairwise(begun), *pairwise(reversed(goes_on))):
-            model.add_implication(earlier, later)
+            self._require({earlier: 1, later: -1}, most=0)
         for cell, before, after in zip(cells, begun, goes_on, strict=True):
             users = self._users.get((row, cell), [])
             if busy[cell]:
-                model.add_bool_and(before, after)
+                self._require({before: 1, after: 1}, least=2, most=2)
             elif (capacity := int(comfort.calendar[row, cell])) > 0:
-                idle, used = model.new_bool_var(""), LinearExpr.sum(users)
-                model.add(used <= capacity * before)
-                model.add(used <= capacity * after)
-                model.add(idle >= before + after - 1 - used)
-                self._pay(idle, comfort.idle[row])
+                for side in (before, after):
+                    self._require({**dict.fromkeys(users, 1), side: -capacity}, most=0)
+                idle = self._variable(comfort.idle[row])
+                self._require({before: 1, after: 1, **dict.fromkeys([idle, *users], -1)}, most=1)

@@ -1,137 +1,129 @@
-"""Which visits to reconsider together, and which seats to offer them."""
+"""Which visits to reconsider together, and which seats to offer them.
 
-from collections.abc import Callable
-from dataclasses import dataclass
+A seat's regret is how much more a visit pays for it, prices included, than for its best. A plan
+costs at least the lower bound plus its regrets, so good plans consist of seats with little regret.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from functools import cache
+from heapq import heappop, heappush
+from itertools import count
 from random import Random
+from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
-from ifcurrent_apps.clinic.planning.solver.board import (
-    Board,
-    Changes,
-    Seat,
-    Visit,
-    cheapest,
-    lowest,
-)
+from ifcurrent_apps.clinic.planning.solver.board import Costs, Seat, Visit, lowest
 from ifcurrent_apps.clinic.planning.solver.prices import Prices
 
-WIDE_SEATS, WIDE_EFFORT = 1500, 0.5
-CHAIN_SEATS, CHAIN_EFFORT = 600, 0.1
-LUCK = 1.1  # how far chance may lift a seat in the ranking, as a log-normal spread
-FEW, MANY = 6, 20  # seats for each visit of a chain
+RANKED = 300  # the most seats that one visit is ever offered
+INHERITED = 0.5  # of the rank of the offer that displaces a visit, by that visit's own offers
+_NOWHERE = -1
+
+_Offers = Iterator[tuple[float, Seat | None]]  # by rank
 
 
-@dataclass
-class Shape:
-    """A way to pick visits. It learns how many seats it can afford and how well it pays."""
+class Reach(NamedTuple):
+    seats: int
+    visits: int
+    luck: float  # how far chance may lift a seat in the ranking, as a log-normal spread
 
-    pick: Callable[[Visit, int], list[Visit]]
-    seats: float
-    effort: float  # in CP-SAT's deterministic seconds, which a busy machine does not shorten
-    success: float = 1.0
-    spent: float = 0.0
 
-    def learn(self, *, finished: bool, improved: bool) -> None:
-        growth = 1.12 if finished else 1 if improved else 0.8
-        self.seats = min(max(self.seats * growth, 150), 4000)
-        self.success += 0.3 * (improved + 0.2 - self.success)
+class Neighbourhood(NamedTuple):
+    options: dict[Visit, list[Seat | None]]
+    closed: bool  # nothing was left out that could help the visits that it grew from
+
+
+class _Ranking(NamedTuple):
+    floor: float  # the least that the visit could pay, had it the board to itself
+    regrets: Costs
+    places: NDArray[np.intp]  # of the seats, as flat positions by lane and start
+    horizon: float  # no seat that was left out has less regret
 
 
 class Neighbourhoods:
-    def __init__(self, board: Board, prices: Prices, random: Random) -> None:
-        self.board, self.prices, self.random = board, prices, random
+    def __init__(self, prices: Prices, random: Random) -> None:
+        self.board, self.prices, self.random = prices.board, prices, random
         self._noise = np.random.default_rng(random.getrandbits(32))
-        self._shapes = [
-            Shape(self._wide, WIDE_SEATS, WIDE_EFFORT),
-            Shape(self._chain, CHAIN_SEATS, CHAIN_EFFORT),
-        ]
+        self._ranking = cache(self._rank)
 
-    def shape(self) -> Shape:
-        """The shape whose turn it is. They share the effort in proportion to their success."""
-        shape = min(self._shapes, key=lambda each: each.spent)
-        shape.spent += shape.effort / shape.success
-        return shape
-
-    def seed(self) -> Visit:
-        """A visit that is away, the likelier the more it pays above the least that it could."""
-        away = list(self.board.away)
-        regrets = [self.prices.paid(visit) - self.prices.floor(visit) for visit in away]
+    def regretful(self) -> Visit:
+        """A visit that is away, the likelier the greater the regret of its seat."""
+        board, paid = self.board, self.prices.of_seat
+        away = self.random.sample(list(board.away), min(len(board.away), 50))
+        regrets = (paid(visit, board.seats[visit]) - self._ranking(visit).floor for visit in away)
         return self.random.choices(away, [1 + max(each, 0) ** 0.5 for each in regrets])[0]
 
-    def options(
-        self, before: Changes, count: int, gap: float
-    ) -> tuple[dict[Visit, list[Seat | None]], bool]:
-        """About `count` promising seats for unseated visits, and whether no useful one was cut.
-
-        A seat that costs `gap` more than its visit's floor is in no plan better than the present.
-        """
-        board, prices, visits = self.board, self.prices, list(before)
-        options = {visit: {seat: None} for visit, seat in before.items()}
-        each = max(40, 3 * count // len(visits))
-        regrets, places = np.full((len(visits), each), np.inf), np.zeros((len(visits), each), int)
-        for n, visit in enumerate(visits):
-            regret = prices.of_seats(visit, board.room) - prices.floor(visit)
-            regret[regret >= gap] = np.inf
-            best = lowest(regret, each)
-            regrets[n, : len(best)], places[n, : len(best)] = regret.ravel()[best], best
-            if visit.home and regret[0, visit.home.start] < gap:
-                options[visit][visit.home] = None
-            if board.weights.unplaced - prices.floor(visit) < gap:
-                options[visit][None] = None
-        chosen = lowest((regrets + 10) * self._noise.lognormal(0, LUCK, regrets.shape), count)
-        for n, place in zip((chosen // each).tolist(), places.flat[chosen].tolist(), strict=True):
-            lane, start = divmod(place, len(board.timeline))
-            options[visits[n]][Seat(visits[n].lanes[lane], start)] = None
-        whole = len(chosen) < count and bool(np.isinf(regrets[:, -1]).all())
-        return {visit: list(seats) for visit, seats in options.items()}, whole
-
-    def _wide(self, seed: Visit, seats: int) -> list[Visit]:
-        """Everyone in a contested cell, or, if they are too many, those nearest to `seed`."""
-        board, lanes, day = self.board, set(seed.lanes), self._day(seed)
+    def around(self, centre: Visit, most: int) -> list[Visit]:
+        """`centre`, and up to `most` of those away who are nearest to it in field and date."""
+        board, lanes, day = self.board, set(centre.lanes), self._day(centre)
 
         def distance(visit: Visit) -> tuple[bool, float]:
             days = abs(self._day(visit) - day) if board.seats[visit] else 0
-            return lanes.isdisjoint(visit.lanes), days + self.random.random()
+            return lanes.isdisjoint(visit.lanes), days + 2 * self.random.random()
 
-        rivals = sorted(dict.fromkeys([*board.away, *self.prices.bidders]), key=distance)
-        chosen = dict.fromkeys([seed, *rivals[: seats // 5]])
-        for visit in [each for each in chosen if each in board.away]:
-            chosen |= self._in_the_way(visit, self._fancy(visit))
-        return list(chosen)
+        return [centre, *sorted((v for v in board.away if v is not centre), key=distance)[:most]]
 
-    def _chain(self, seed: Visit, seats: int) -> list[Visit]:
-        """Whole provider sessions, each holding a seat that somebody already chosen would like."""
-        board, random = self.board, self.random
-        size = seats // random.randint(FEW, MANY)
-        chosen = {seed: None} | self._session(board.seats[seed])
-        for _ in range(size):
-            if len(chosen) >= size:
-                break
-            movers = [visit for visit in chosen if visit in board.away]
-            visit = random.choice(movers if movers and random.random() < 0.7 else list(chosen))
-            seat = self._fancy(visit)
-            chosen |= self._session(seat) | self._in_the_way(visit, seat)
-        unplaced = [visit for visit in board.away if board.seats[visit] is None]
-        return list(chosen | dict.fromkeys(random.sample(unplaced, min(len(unplaced), 8))))
+    def grow(self, first: Iterable[Visit], reach: Reach, gap: float) -> Neighbourhood:
+        """Offer seats, least regret first. Whoever sits in an offered seat joins, and gets offers.
 
-    def _fancy(self, visit: Visit) -> Seat | None:
-        """One of the seats that `visit` likes best at present prices, taken or not."""
-        found = cheapest(visit, self.prices.of_seats(visit, self.board.empty), 40)
-        return found[int(len(found) * self.random.random() ** 2)][1] if found else None
+        A regret of `gap` or more is in no plan that beats the present one.
+        """
+        board, order = self.board, count()
+        options: dict[Visit, list[Seat | None]] = {}
+        wanting: defaultdict[tuple[int, int], set[Visit]] = defaultdict(set)
+        queue: list[tuple[float, int, Visit, Seat | None, _Offers]] = []
 
-    def _session(self, seat: Seat | None) -> dict[Visit, None]:
-        if seat is None:
-            return {}
-        session, sitting = self.board.timeline.session, self.board.sitting
-        cells = np.flatnonzero(session == session[seat.start]).tolist()
-        return {visit: None for cell in cells for visit in sitting.get((seat.lane, cell), ())}
+        def line_up(visit: Visit, offers: _Offers) -> None:
+            if offer := next(offers, None):
+                heappush(queue, (offer[0], next(order), visit, offer[1], offers))
 
-    def _in_the_way(self, visit: Visit, seat: Seat | None) -> dict[Visit, None]:
-        board = self.board
-        full = [cell for cell in visit.cells(seat) if board.room[cell] <= 0] if seat else []
-        sitting = (list(board.sitting[cell]) for cell in full if board.sitting.get(cell))
-        return {self.random.choice(visits): None for visits in sitting}
+        def join(visits: Iterable[Visit], rank: float) -> None:
+            for visit in (each for each in visits if each not in options):
+                options[visit] = [board.seats[visit]]
+                line_up(visit, self._offers(visit, INHERITED * rank, reach.luck, gap))
+
+        def is_barred(cell: tuple[int, int]) -> bool:
+            return board.room.item(cell) <= 0 and options.keys().isdisjoint(board.sitting[cell])
+
+        join(first, 0)
+        left, closed = reach.seats, True
+        while queue and left:
+            rank, _, visit, seat, offers = heappop(queue)
+            line_up(visit, offers)
+            cells = list(visit.cells(seat)) if seat else []
+            if len(options) >= reach.visits and any(map(is_barred, cells)):
+                closed = False
+                continue
+            options[visit].append(seat)
+            left -= 1
+            for cell in cells:
+                wanting[cell].add(visit)
+                if len(wanting[cell]) > board.room.item(cell):
+                    join(board.sitting[cell], rank)
+        closed &= not queue and all(self._ranking(visit).horizon >= gap for visit in options)
+        return Neighbourhood({v: seats for v, seats in options.items() if len(seats) > 1}, closed)
+
+    def _offers(self, visit: Visit, base: float, luck: float, gap: float) -> _Offers:
+        ranking, width = self._ranking(visit), len(self.board.timeline)
+        useful = ranking.regrets < gap
+        # Without the 10, chance could not reorder the many seats that have next to no regret.
+        ranks = base + (ranking.regrets[useful] + 10) * self._noise.lognormal(0, luck, useful.sum())
+        order = ranks.argsort()
+        for rank, n in zip(ranks[order], ranking.places[useful][order].tolist(), strict=True):
+            seat = None if n == _NOWHERE else Seat(visit.lanes[n // width], n % width)
+            if seat != self.board.seats[visit]:
+                yield float(rank), seat
+
+    def _rank(self, visit: Visit) -> _Ranking:
+        costs = self.prices.of_seats(visit)
+        places = lowest(costs, RANKED)
+        paid = np.append(costs.flat[places], self.board.weights.unplaced)
+        regrets = paid - paid.min()
+        horizon = regrets[:-1].max() if len(places) == RANKED else np.inf
+        return _Ranking(paid.min(), regrets, np.append(places, _NOWHERE), horizon)
 
     def _day(self, visit: Visit) -> int:
         seat = self.board.seats[visit]

@@ -4,7 +4,15 @@ from collections.abc import Callable, Iterable
 
 import numpy as np
 
-from ifcurrent_apps.clinic.planning.solver.board import Board, Changes, Costs, Seat, Visit, cheapest
+from ifcurrent_apps.clinic.planning.solver.board import (
+    Board,
+    Changes,
+    Costs,
+    Seat,
+    Visit,
+    cheapest,
+    totals,
+)
 
 TRIES = 20  # taken seats that one visit tries
 
@@ -41,10 +49,10 @@ def seat_by_ejection(board: Board, visit: Visit) -> None:
     board.change(best)
 
 
-def repair(board: Board, hurry: Callable[[], bool]) -> None:
-    """Seat as many of the unseated as chains allow, or as free seats allow once in a hurry."""
+def repair(board: Board, seconds_left: Callable[[], float]) -> None:
+    """Seat as many of the unseated as chains allow, or as free seats allow once time is up."""
     for visit in longest_first(each for each in board.away if board.seats[each] is None):
-        if hurry():
+        if seconds_left() <= 0:
             seat_greedily(board, visit)
         else:
             seat_by_ejection(board, visit)
@@ -77,14 +85,12 @@ def longest_first(visits: Iterable[Visit]) -> list[Visit]:
 
 def _estimates(board: Board, visit: Visit, ceiling: int) -> Costs:
     """What each seat might cost once those in it have made way."""
-    full = (board.room.take(visit.lanes, axis=0) <= 0) * 1.0
+    full = (board.room.take(visit.lanes, axis=0) <= 0).astype(np.float64)
     for row in visit.also:
         full += board.room[row] <= 0
     costs = board.costs(visit, board.empty)
     costs[costs >= ceiling] = np.inf
-    for ahead in range(min(visit.length, costs.shape[1])):
-        costs[:, : costs.shape[1] - ahead] += board.weights.moved * full[:, ahead:]
-    return costs
+    return costs + board.weights.moved * totals(full, visit.length)
 
 
 def _in_the_way(board: Board, visit: Visit, seat: Seat) -> Iterable[Visit]:

@@ -1,101 +1,149 @@
-"""Neighbourhood search: CP-SAT re-seats a few dozen visits at a time, and gains are kept."""
+"""Neighbourhood search: a solver re-seats some of the visits at a time, and gains are kept."""
 
 from collections.abc import Callable, Iterator
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
+from dataclasses import dataclass
 from math import ceil
 from random import Random
 from typing import NamedTuple
 
-from ifcurrent_apps.clinic.planning.solver.board import Board, Changes, Visit
+from ifcurrent_apps.clinic.planning.solver.auction import auction
+from ifcurrent_apps.clinic.planning.solver.board import Changes, Visit
 from ifcurrent_apps.clinic.planning.solver.comfort import Comfort
-from ifcurrent_apps.clinic.planning.solver.model import Model
-from ifcurrent_apps.clinic.planning.solver.neighbourhoods import Neighbourhoods, Shape
+from ifcurrent_apps.clinic.planning.solver.engines import Engine
+from ifcurrent_apps.clinic.planning.solver.model import Model, Solved
+from ifcurrent_apps.clinic.planning.solver.neighbourhoods import Neighbourhoods, Reach
 from ifcurrent_apps.clinic.planning.solver.prices import Prices
+from ifcurrent_apps.clinic.planning.solver.simplex import simplex
 
 THREADS = 2
-PATIENCE = 60  # neighbourhoods in a row without a gain
-PROVABLE = 150  # visits that are still worth offering all together
+PATIENCE = 100  # neighbourhoods in a row without a gain
+SMALL = 400  # visits: so few get exact prices, and may all be in one neighbourhood
+TINY = 120  # visits: so few are best solved all at once, with most of their seats
+
+
+@dataclass(eq=False)
+class _Kind:
+    """A kind of neighbourhood. It learns how many seats it can afford, and whether it pays."""
+
+    engine: Engine
+    seats: float
+    seconds: float
+    growth: float
+    luck: float
+    turns: float  # how many of its time limits it may waste for each one of the other kind
+    wasted: float = 0.0  # time limits since its last gain, those under way counted in full
+
+    def learn(self, seats: int, solved: Solved, *, improved: bool) -> None:
+        growth = self.growth if solved.optimal else 1 if improved else 0.8
+        self.seats = min(max(seats * growth, 150), 8000)
+        self.wasted = 0 if improved else max(self.wasted - 1 + solved.seconds / self.seconds, 0)
 
 
 class _Trial(NamedTuple):
     model: Model
-    shape: Shape
-    whole: bool  # it holds every plan that could beat the one it started from
+    kind: _Kind
+    seats: int
+    start: Changes  # the seats of those who were away when it began
+    whole: bool  # it holds a best plan of all
 
 
 class Search:
-    def __init__(self, board: Board, comfort: Comfort, prices: Prices, seed: int) -> None:
-        self.board, self.comfort, self.prices = board, comfort, prices
-        self.cost = self._cost()
+    """Takes turns between the core of the whole problem and parts around one visit.
+
+    SCIP's Gomory cuts close the gap of a core, where CP-SAT takes many times as long. On a part,
+    CP-SAT has finished before SCIP has warmed up.
+    """
+
+    def __init__(
+        self, comfort: Comfort, pricing_seconds_left: Callable[[], float], seed: int
+    ) -> None:
+        self.board, self.comfort = comfort.board, comfort
+        visits, prices = len(self.board.seats), Prices(self.board)
+        (simplex if visits <= SMALL else auction)(prices, pricing_seconds_left)
         self._floor = prices.bound()
-        self.bound = max(ceil(self._floor - 0.01), 0)
+        self.cost, self.bound = comfort.total(), max(ceil(self._floor - 0.01), 0)
         self._random = Random(seed)
-        self._near = Neighbourhoods(board, prices, self._random)
+        self._near = Neighbourhoods(prices, self._random)
+        seats, turns = (2500, 3) if visits <= TINY else (1000, 1)
+        self._core = _Kind("SCIP", seats, 1.5, growth=1.7, luck=0.3, turns=turns)
+        self._part = _Kind("CP_SAT", 500, 0.25, growth=1.12, luck=1.0, turns=3)
 
     def run(self, seconds_left: Callable[[], float]) -> Iterator[None]:
         """Improve the board, yielding after each gain, until proven best, stuck or out of time."""
-        running: dict[Future[tuple[Changes, bool]], _Trial] = {}
+        running: dict[Future[Solved], _Trial] = {}
         fruitless = 0
         with ThreadPoolExecutor(THREADS, "planner") as pool:
-            while (left := seconds_left()) > 0 and fruitless < PATIENCE and self.cost > self.bound:
-                if len(running) < THREADS:
-                    trial = self._trial()
-                    limits = left, trial.shape.effort, self._random.getrandbits(30)
-                    running[pool.submit(trial.model.solve, *limits)] = trial
-                pause = 0 if len(running) < THREADS else 0.05
-                for future in wait(running, pause, FIRST_COMPLETED).done:
-                    fruitless += 1
-                    if self._conclude(running.pop(future), *future.result()):
-                        fruitless = 0
-                        yield
-            for trial in running.values():
-                trial.model.stop()
+            try:
+                while seconds_left() > 0 and fruitless < PATIENCE and self.cost > self.bound:
+                    if len(running) < THREADS:
+                        trial = self._trial([each.kind for each in running.values()])
+                        seconds = min(seconds_left(), trial.kind.seconds)
+                        running[pool.submit(trial.model.solve, seconds)] = trial
+                    pause = 0 if len(running) < THREADS else 0.05
+                    for future in wait(running, pause, FIRST_COMPLETED).done:
+                        fruitless += 1
+                        if self._conclude(running.pop(future), future.result()):
+                            fruitless = 0
+                            yield
+            finally:
+                # A solver that has not quite begun forgets that it was told to stop.
+                while busy := wait(running, 0.01).not_done:
+                    for future in busy:
+                        running[future].model.stop()
         for future, trial in running.items():
-            self._conclude(trial, *future.result())
+            self._conclude(trial, future.result())
 
-    def _trial(self) -> _Trial:
+    def _trial(self, running: list[_Kind]) -> _Trial:
+        board = self.board
+        kind = min(self._core, self._part, key=lambda each: each.wasted / each.turns)
+        kind.wasted += 1
+        # A second core of the same size would only repeat the first.
+        seats = int(kind.seats / 2 if kind is self._core and kind in running else kind.seats)
+        first, visits = self._first(kind, seats)
+        reach = Reach(seats, visits, kind.luck)
+        options, closed = self._near.grow(first, reach, gap=self.cost - self._floor)
+        with board.without(options):
+            model = Model(board, options, kind.engine, self.comfort)
+        # Unless gaps and load cost something, one who is at home and in nobody's way stays there.
+        everyone = len(first) == len(board.seats if self.comfort else board.away)
+        start = {visit: board.seats[visit] for visit in board.away}
+        return _Trial(model, kind, seats, start, whole=kind is self._core and everyone and closed)
+
+    def _first(self, kind: _Kind, seats: int) -> tuple[list[Visit], int]:
+        """The visits that a neighbourhood grows from, and how many it may grow to."""
         board, near, random = self.board, self._near, self._random
-        shape, gap = near.shape(), self.cost - self._floor
-        # Someone in cells that nobody wants can only move at a loss of `least` or more.
-        needed = list(board.seats if gap >= board.least else self.prices.rents())
-        if everyone := len(needed) <= PROVABLE and random.random() < 0.3:
-            visits = needed
-        else:
-            visits = list(shape.pick(self._seed(), int(shape.seats)))
-        before = board.change(dict.fromkeys(visits))
-        options, whole = near.options(before, int(shape.seats), gap)
-        model = Model(board, options, self.comfort)
-        board.change(before)
-        return _Trial(model, shape, everyone and whole)
+        if kind is self._core:
+            everyone = board.seats if self.comfort else board.away
+            if len(everyone) <= SMALL:
+                return list(everyone), len(board.seats) + 1
+        anyone = not board.away or (self.comfort and random.random() < 0.5)
+        centre = random.choice(list(board.seats)) if anyone else near.regretful()
+        visits = seats // random.randint(4, 16)
+        return near.around(centre, int(visits * random.uniform(0, 0.6))), visits
 
-    def _seed(self) -> Visit:
-        if not self.board.away or (self.comfort and self._random.random() < 0.5):
-            return self._random.choice(list(self.board.seats))
-        return self._near.seed()
-
-    def _conclude(self, trial: _Trial, changes: Changes, finished: bool) -> bool:
+    def _conclude(self, trial: _Trial, solved: Solved) -> bool:
+        """Other changes were made meanwhile: add these to them, or put these in their place."""
         before = self.cost
-        if not (trial.whole and finished):
-            self._adopt(changes)
-        elif self._adopt({**trial.model.before, **changes}):
+        if solved.changes:
+            self._adopt(solved.changes, at_most=self.cost)
+            undone = {visit: visit.home for visit in self.board.away} | dict(trial.start)
+            self._adopt({**undone, **solved.changes}, at_most=self.cost - 1)
+        if trial.whole and solved.optimal:
             self.bound = self.cost
-        trial.shape.learn(finished=finished, improved=self.cost < before)
+        trial.kind.learn(trial.seats, solved, improved=self.cost < before)
         return self.cost < before
 
-    def _adopt(self, changes: Changes) -> bool:
-        """Make the changes if they cost no more and still fit: others were made meanwhile."""
+    def _adopt(self, changes: Changes, at_most: int) -> None:
         board = self.board
+        changes = {visit: seat for visit, seat in changes.items() if seat != board.seats[visit]}
         undo = board.change(dict.fromkeys(changes))
         for visit, seat in changes.items():
             if seat is not None and not board.allows(visit, seat):
                 break
             board.move(visit, seat)
         else:
-            if (cost := self._cost()) <= self.cost:
+            if (cost := self.comfort.total()) <= at_most:
                 self.cost = cost
-                return True
+                return
         board.change(undo)
-        return False
-
-    def _cost(self) -> int:
-        return sum(self.board.away.values()) + round(self.comfort.cost())
