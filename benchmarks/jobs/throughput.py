@@ -19,6 +19,7 @@ import ifcurrent
 
 @dataclass(frozen=True)
 class Case:
+    title: str
     contender: str = "ours"
     workers: int = 1
     scopes: int = 0
@@ -27,17 +28,17 @@ class Case:
 
 
 CASES = {
-    "ifcurrent": Case(),
-    "unshared": Case(task=BumpAlone),
-    "by-hand": Case("by_hand"),
-    "procrastinate": Case("procrastinate"),
-    "dbos": Case("dbos"),
-    "pgqueuer": Case("pgqueuer"),
-    "two-workers": Case(workers=2),
-    "many-scopes": Case(scopes=1000),
-    "one-scope": Case(scopes=1),
-    "sqlite": Case(sqlite=True),
-    "sqlite-unshared": Case(sqlite=True, task=BumpAlone),
+    "ifcurrent": Case("ifcurrent"),
+    "by-hand": Case("The guard's steps by hand, in psycopg", "by_hand"),
+    "pgqueuer": Case("PgQueuer, unguarded", "pgqueuer"),
+    "procrastinate": Case("Procrastinate, unguarded", "procrastinate"),
+    "dbos": Case("DBOS, unguarded", "dbos"),
+    "two-workers": Case("ifcurrent, two workers", workers=2),
+    "unshared": Case("ifcurrent, no convoys", task=BumpAlone),
+    "many-scopes": Case("ifcurrent, 1,000 scopes", scopes=1000),
+    "one-scope": Case("ifcurrent, one hot scope", scopes=1),
+    "sqlite": Case("ifcurrent on SQLite", sqlite=True),
+    "sqlite-unshared": Case("ifcurrent on SQLite, no convoys", sqlite=True, task=BumpAlone),
 }
 
 
@@ -75,11 +76,12 @@ def main() -> None:
                 with server.database() as url, tempfile.TemporaryDirectory() as folder:
                     address = f"sqlite:///{folder}/jobs.db" if CASES[name].sqlite else url
                     found.append(measure(CASES[name], address, options.jobs))
-    medians = {name: statistics.median(found) for name, found in rates.items()}
-    ours = [name for name in ("ifcurrent", "unshared") if name in medians]
-    print(f"{'case':16}{'jobs/s':>8}", *(f"{name + ' / it':>16}" for name in ours))
-    for name, median in medians.items():
-        print(f"{name:16}{median:8.0f}", *(f"{medians[our] / median:16.2f}" for our in ours))
+    first = statistics.median(next(iter(rates.values())))
+    print("| Worker | Jobs a second | Slowest and fastest round | First row to this |")
+    print("|---|---|---|---|")
+    for name, found in rates.items():
+        median, spread = statistics.median(found), f"{min(found):,.0f} to {max(found):,.0f}"
+        print(f"| {CASES[name].title} | {median:,.0f} | {spread} | {first / median:.2f} |")
 
 
 if __name__ == "__main__":
