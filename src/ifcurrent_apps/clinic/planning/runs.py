@@ -80,7 +80,7 @@ def start(tx: Connection, desk: Desk, task: Replan, *, review: bool) -> int:
 
 
 def run_here(desk: Desk, task: Replan) -> ifcurrent.Decision:
-    """Plan and apply in this process. With no job, a key ties its record to its row."""
+    """Plan and apply in this process. With no job, a key ties its decisions to its row."""
     with desk.engine.begin() as tx:
         plan_id = _add(tx, desk, task, review=False)
     return desk.store.run(replace(task, plan_id=plan_id), key=_key(plan_id))
@@ -104,8 +104,8 @@ def latest(desk: Desk, limit: int, before: int | None = None) -> list[Run]:
 
 def decisions(desk: Desk, run: Run) -> Iterator[ifcurrent.Decision]:
     """The verdict on each round, newest first."""
-    if not run.job_ids:  # only an applied key is indexed
-        yield from desk.store.decisions(key=_key(run.id), outcome=Outcome.APPLIED)
+    if not run.job_ids:
+        yield from desk.store.decisions(key=_key(run.id))
     for job_id in reversed(run.job_ids):
         yield from desk.store.decisions(job_id=job_id)
 
