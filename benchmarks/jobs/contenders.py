@@ -22,7 +22,7 @@ import ifcurrent
 
 def ours(url: str, jobs: int) -> None:
     """The jobs are in the ledger already, so that several of these can share them."""
-    engine = sa.create_engine(url, pool_size=SLOTS + 2)
+    engine = sa.create_engine(url, pool_size=SLOTS + 2, pool_use_lifo=True)
     tasks = [Bump, BumpInScope, BumpAlone]
     ifcurrent.Store(engine, tasks=tasks).work(until_idle=True, concurrency=SLOTS)
 

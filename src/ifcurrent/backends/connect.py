@@ -69,6 +69,7 @@ def _create_engine(address: str | sa.URL, asynchronous: bool) -> sa.Engine | Asy
     options: dict[str, Any] = {}
     if url.get_backend_name() == "postgresql":
         options["pool_size"] = 12  # A worker's eight slots, its heartbeat and its ticks.
+        options["pool_use_lifo"] = True  # The last one used has warm caches.
     if url.drivername == "postgresql+psycopg":
         # The address may be a transaction-mode pooler's, where prepared statements go astray.
         options["connect_args"] = {"prepare_threshold": None}
