@@ -160,17 +160,11 @@ class FirestoreBackend:
         return self.client.collection(KEYS).document(hashlib.sha256(key.encode()).hexdigest())
 
     def decisions(self, selection: Selection) -> list[Decision]:
-        if selection.key and selection == Selection(
-            key=selection.key, outcome=Outcome.APPLIED, limit=1
-        ):  # The protocol's own question must need no composite index.
-            found = [self.runtime.resolve(self.place_of_key(selection.key).get())]
-        else:
-            query = self.client.collection(DECISIONS)
-            for condition in _conditions(selection):
-                query = query.where(filter=firestore.FieldFilter(*condition))
-            query = query.order_by("position", direction="DESCENDING")
-            found = self.runtime.resolve(query.limit(selection.limit).get())
-        return [from_record(document.to_dict()) for document in found if document.exists]
+        query = self.client.collection(DECISIONS)
+        for condition in _conditions(selection):
+            query = query.where(filter=firestore.FieldFilter(*condition))
+        query = query.order_by("position", direction="DESCENDING").limit(selection.limit)
+        return [from_record(document.to_dict()) for document in self.runtime.resolve(query.get())]
 
     def migrate(self) -> None:
         """Collections come into being with their first document."""

@@ -3,12 +3,11 @@
 import hashlib
 import logging
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, TypeVar
 
-import msgspec
-
+from ifcurrent.guard.backend import Unit
 from ifcurrent.guard.decision import Decision
 from ifcurrent.guard.errors import SetupError
 from ifcurrent.guard.protocol import Computed, Guard
@@ -51,10 +50,12 @@ class Delivery:
             return error if isinstance(error, Failed) else self._failure(error)
 
     def pin(self) -> tuple[Any, Ticket] | Verdict:
-        if earlier := self.guard.applied_with(self.key):
-            return self._verdict(earlier)
-        facts, ticket = self.guard.pin(self.task, None)  # With the key it would look once more.
-        return facts, msgspec.structs.replace(ticket, key=self.key)
+        def look_and_pin(unit: Unit) -> tuple[Any, Ticket] | Verdict:
+            if earlier := unit.applied_with(self.key):
+                return self._verdict(replace(earlier, replayed=True))
+            return self.guard.pin(self.task, self.key, within=unit)
+
+        return self.guard.backend.snapshot(look_and_pin)
 
     def compute(self, facts: Any, ticket: Ticket, number: int, previous: Any) -> Computed:
         guard, number = self.guard, number + self.retries
