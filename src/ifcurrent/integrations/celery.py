@@ -112,7 +112,7 @@ class _Rounds:
         while not isinstance(pinned := delivery.pin(), Verdict):
             facts, ticket, delivery.cancelled = pinned[0], self._of_this_round(pinned[1]), Signal()
             with Watch(delivery.guard.runtime, self.revoked, delivery.cancelled) as watch:
-                watch.start()
+                delivery.listen = watch.start
                 computed = delivery.compute(facts, ticket, self.number, previous)
             if watch.finding or self.revoked():
                 return None

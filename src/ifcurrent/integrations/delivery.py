@@ -2,6 +2,7 @@
 
 import hashlib
 import logging
+import threading
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -22,6 +23,16 @@ T = TypeVar("T")
 log = logging.getLogger("ifcurrent")
 
 
+@dataclass(frozen=True, kw_only=True)
+class _Attempt(Attempt):
+    _listen: Callable[[], object] = field(repr=False)
+
+    @property
+    def cancelled(self) -> threading.Event:
+        self._listen()
+        return super().cancelled
+
+
 @dataclass
 class Delivery:
     guard: Guard
@@ -30,6 +41,8 @@ class Delivery:
     retries: int
     approvals: int
     cancelled: Signal = field(default_factory=Signal)
+    listen: Callable[[], object] = lambda: None
+    """Called once `compute` shows an interest in `cancelled`."""
 
     @cached_property
     def key(self) -> str:
@@ -58,8 +71,14 @@ class Delivery:
         return self.guard.backend.snapshot(look_and_pin)
 
     def compute(self, facts: Any, ticket: Ticket, number: int, previous: Any) -> Computed:
-        guard, number = self.guard, number + self.retries
-        told = Attempt(number=number, previous=previous, deps=guard.deps, idempotency_key=self.key)
+        guard = self.guard
+        told = _Attempt(
+            number=number + self.retries,
+            previous=previous,
+            deps=guard.deps,
+            idempotency_key=self.key,
+            _listen=self.listen,
+        )
         computed = guard.compute(self.task, facts, ticket, told, self.cancelled)
         return guard.screen(self.task, computed) if self.approvals else computed
 
