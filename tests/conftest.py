@@ -1,6 +1,7 @@
 import pytest
 from hypothesis import settings
 
+from tests.support.driver import running_loop
 from tests.support.firestore import emulator
 from tests.support.postgres import Postgres
 
@@ -18,6 +19,13 @@ def postgres():
 def firestore_emulator():
     with emulator() as running:
         yield running
+
+
+@pytest.fixture(scope="session")
+def loop():
+    """An event loop on a thread of its own, for blocking tests to drive an AsyncStore on."""
+    with running_loop() as loop:
+        yield loop
 
 
 @pytest.fixture

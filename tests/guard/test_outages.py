@@ -8,8 +8,8 @@ import sys
 import pytest
 import sqlalchemy as sa
 
-from tests.guard.proxy import cutting_proxy
 from tests.guard.tasks import Summarise
+from tests.support.proxy import cutting_proxy
 
 pytestmark = pytest.mark.only(backend="postgres")
 

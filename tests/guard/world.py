@@ -6,15 +6,13 @@ offering the same methods, and a row in `conftest.FLAVOURS`.
 
 import asyncio
 from contextlib import contextmanager
-from dataclasses import dataclass
 
 import sqlalchemy as sa
 from sqlalchemy import orm
-from sqlalchemy.ext.asyncio import async_sessionmaker, create_async_engine
 
 import ifcurrent
 from ifcurrent import testing
-from tests.guard.driver import Driven
+from tests.support.flavours import spare_the_disk
 
 
 class Base(orm.DeclarativeBase):
@@ -100,30 +98,11 @@ class Instances(Rows):
             setattr(instance, name, value)
 
 
-@dataclass(frozen=True)
-class Flavour:
-    """What is handed to the store."""
-
-    backend: str
-    driver: str
-    sessions: bool
-    asynchronous: bool
-    pooled: bool = False
-
-    @property
-    def sql(self):
-        return self.backend != "firestore"
-
-    def __str__(self):
-        style = ["sync", "async"][self.asynchronous], ["core", "orm"][self.sessions]
-        return "-".join(("pgbouncer" if self.pooled else self.backend, self.driver, *style))
-
-
 class World:
     """What is the same on every backend."""
 
     def drive(self, target):
-        return Driven(target, self._loop) if self.flavour.asynchronous else target
+        return self.flavour.drive(target, self._loop)
 
     def wait_for(self, coroutine):
         return asyncio.run_coroutine_threadsafe(coroutine, self._loop).result()
@@ -163,18 +142,11 @@ class SqlWorld(World):
         self.url = sa.make_url(url)
         self._loop = loop
         self._between_tries = []
-        self._options = {"connect_args": {"prepare_threshold": None}} if flavour.pooled else {}
-        self.outside = sa.create_engine(url, **self._options)
-        """The application's own connections, which know nothing of ifcurrent."""
+        self.outside = spare_the_disk(flavour.outside_engine(url))
         # On SQLite, give up waiting for the lock as soon as a PostgreSQL commit does.
-        self.engine = self.make_engine(
-            **{"connect_args": {"timeout": 0.1}} if self.backend == "sqlite" else {}
-        )
-        pool = getattr(self.engine, "sync_engine", self.engine).pool
-        sa.event.listen(pool, "checkin", self._try_ended)
-        if self.backend == "sqlite":
-            for either in (pool, self.outside.pool):
-                sa.event.listen(either, "connect", _spare_the_disk)
+        impatient = {"connect_args": {"timeout": 0.1}} if self.backend == "sqlite" else {}
+        self.engine = spare_the_disk(self.make_engine(**impatient))
+        sa.event.listen(self.engine.pool, "checkin", self._try_ended)
         Base.metadata.create_all(self.outside)
         ifcurrent.Store(self.outside, scopes=[team]).migrate()
 
@@ -194,21 +166,13 @@ class SqlWorld(World):
     # Stores
 
     def make_engine(self, port=None, **options):
-        url = self.url.set(drivername=f"{self.url.get_backend_name()}+{self.flavour.driver}")
-        url, options = url.set(port=port), self._options | options
-        if self.flavour.asynchronous:
-            return create_async_engine(url, poolclass=sa.AsyncAdaptedQueuePool, **options)
-        return sa.create_engine(url, **options)
+        return self.flavour.engine(self.url.set(port=port), **options)
 
     def dispose(self, engine):
         self.drive(engine).dispose()
 
     def open_store(self, engine=None, **options):
-        database, asynchronous = engine or self.engine, self.flavour.asynchronous
-        if self.flavour.sessions:
-            database = (async_sessionmaker if asynchronous else orm.sessionmaker)(database)
-        kind = ifcurrent.AsyncStore if asynchronous else ifcurrent.Store
-        return self.drive(kind(database, scopes=[team], **options))
+        return self.drive(self.flavour.store(engine or self.engine, scopes=[team], **options))
 
     def on(self, tx):
         """Reach the data through a `tx` that the store lent."""
@@ -251,10 +215,3 @@ class SqlWorld(World):
 
     def connections_in_use(self):
         return self.engine.pool.checkedout()
-
-
-def _spare_the_disk(connection, _):
-    cursor = connection.cursor()
-    cursor.execute("PRAGMA journal_mode = WAL")
-    cursor.execute("PRAGMA synchronous = OFF")
-    cursor.close()

@@ -1,11 +1,7 @@
-from contextlib import ExitStack, closing
-from functools import cache
-
 import pytest
 
-from tests.guard.driver import running_loop
-from tests.jobs.world import Flavour, World
-from tests.support.pgbouncer import pooled
+from tests.jobs.world import World
+from tests.support.flavours import Flavour, parametrize, sqlite_databases, worlds
 
 FLAVOURS = [
     Flavour("sqlite", "pysqlite", asynchronous=False),
@@ -17,39 +13,17 @@ FLAVOURS = [
 
 
 def pytest_generate_tests(metafunc):
-    """Run a test on every flavour, or on those that match its `only` marks."""
-    if "flavour" in metafunc.fixturenames:
-        wanted = [w for m in metafunc.definition.iter_markers("only") for w in m.kwargs.items()]
-        chosen = [f for f in FLAVOURS if all(getattr(f, name) == value for name, value in wanted)]
-        metafunc.parametrize("flavour", chosen, ids=str)
-
-
-@pytest.fixture(scope="session")
-def loop():
-    with running_loop() as loop:
-        yield loop
+    parametrize(metafunc, FLAVOURS)
 
 
 @pytest.fixture(scope="session")
 def sqlite_ledgers(loop, tmp_path_factory):
-    yield from _worlds(loop, lambda _: f"sqlite:///{tmp_path_factory.mktemp('ledger')}/test.db")
+    yield from worlds(World, sqlite_databases(tmp_path_factory), loop)
 
 
 @pytest.fixture(scope="session")
 def postgres_ledgers(loop, postgres):
-    yield from _worlds(loop, lambda stack: stack.enter_context(postgres.database()))
-
-
-def _worlds(loop, new_database):
-    with ExitStack() as stack:
-
-        @cache
-        def world_of(flavour):
-            url = new_database(stack)
-            url = stack.enter_context(pooled(url)) if flavour.pooled else url
-            return stack.enter_context(closing(World(flavour, url, loop)))
-
-        yield world_of
+    yield from worlds(World, postgres.database, loop)
 
 
 @pytest.fixture

@@ -10,10 +10,10 @@ from dataclasses import dataclass
 
 import sqlalchemy as sa
 
-import ifcurrent
 from ifcurrent.jobs import worker
 from tests.jobs import tasks
-from tests.jobs.world import PATIENCE, make_engine
+from tests.jobs.world import PATIENCE
+from tests.support.flavours import spare_the_disk
 
 # Each worker is forked from a process that has done the slow imports already.
 _context = multiprocessing.get_context("forkserver")
@@ -96,7 +96,7 @@ def _work(url, flavour, pipe, pause_at, clock_error, hang, options):
             if hang:
                 signal.pause()
 
-    engine = make_engine(url, flavour, asynchronous=flavour.asynchronous)
+    engine = spare_the_disk(flavour.engine(url))
 
     @sa.event.listens_for(getattr(engine, "sync_engine", engine), "checkin")
     def committed(_, record):
@@ -104,8 +104,7 @@ def _work(url, flavour, pipe, pause_at, clock_error, hang, options):
             reach("committed")
 
     known = [tasks.Double, DoubleAndTell, Fatal, *[Notice] * (pause_at == "send")]
-    kind = ifcurrent.AsyncStore if flavour.asynchronous else ifcurrent.Store
-    store = kind(engine, tasks=known, deps=Script(), freeze_timeout=1, patience=PATIENCE)
+    store = flavour.store(engine, tasks=known, deps=Script(), freeze_timeout=1, patience=PATIENCE)
 
     async def work():
         await store.work(**options)

@@ -9,7 +9,8 @@ import pytest
 
 from tests.jobs.processes import Fatal, worker_process
 from tests.jobs.tasks import Double, DoubleAndTell, Notice
-from tests.jobs.world import Flavour, World, eventually, from_now
+from tests.jobs.world import World, eventually, from_now
+from tests.support.flavours import Flavour
 from tests.support.postgres import Postgres
 
 

@@ -141,9 +141,10 @@ def test_another_tasks_ticket_is_refused_and_nothing_is_stored(store):
     assert store.jobs() == []
 
 
-def test_an_approver_who_does_not_know_the_task_leaves_the_commit_to_a_worker(world, store):
+def test_an_approver_who_does_not_know_the_task_leaves_the_commit_to_a_worker(world, store, caplog):
     job_id = propose(store)
     assert world.open_store().approve(job_id, by="kim").state == "waiting"
+    assert "'Double' is due, but this store does not list" in caplog.text
     world.drain()
     assert world.results() == [21]
 

@@ -9,10 +9,11 @@ import sqlalchemy as sa
 
 import ifcurrent
 from ifcurrent import testing
-from ifcurrent.jobs import worker
-from tests.guard.proxy import cutting_proxy
-from tests.jobs.tasks import Double, Notice
-from tests.jobs.world import PATIENCE, Flavour, Pause, World, eventually
+from ifcurrent.guard import runtime
+from ifcurrent.jobs import claims, intake, worker
+from tests.jobs.tasks import Double, DoubleAndTell, Notice
+from tests.jobs.world import PATIENCE, Pause, World, eventually, from_now
+from tests.support.flavours import Flavour
 
 LISTENERS = """SELECT pid FROM pg_stat_activity
     WHERE datname = current_database() AND query LIKE 'LISTEN%' AND state = 'idle'"""
@@ -71,8 +72,6 @@ def test_two_workers_never_run_the_same_job(world, store, script):
 @pytest.mark.only(backend="postgres", asynchronous=False)
 @pytest.mark.parametrize("cut", ["before", "after"])
 def test_a_connection_that_drops_at_a_jobs_commit_costs_no_second_run(world, script, cut):
-    url = sa.make_url(world.url)
-
     class Cut(Double):
         def apply(self, tx, value):
             super().apply(tx, value)
@@ -80,14 +79,66 @@ def test_a_connection_that_drops_at_a_jobs_commit_costs_no_second_run(world, scr
             cuts.clear()
 
     cuts = [cut]
-    with (
-        cutting_proxy(url.port) as proxy,
-        closing(ifcurrent.Store(url.set(port=proxy.port), tasks=[Cut], deps=script)) as store,
-    ):
+    with world.behind_a_proxy(Cut) as (proxy, store):
         job_id = store.enqueue(Cut())
         testing.drain(store)
         assert (proxy.cuts, store.job(job_id).outcome) == ([], "APPLIED")
     assert (world.results(), len(script.attempts)) == ([20], 1)
+
+
+@pytest.mark.only(backend="postgres", asynchronous=False)
+@pytest.mark.parametrize("cut", ["before", "after"])
+def test_a_connection_that_drops_at_a_claims_commit_costs_no_attempt(world, monkeypatch, cut):
+    def claim_and_cut(*arguments):
+        proxy.cuts.extend(cuts)
+        cuts.clear()
+        return claim(*arguments)
+
+    claim, cuts = claims.Queue.claim, [cut]
+    monkeypatch.setattr(claims.Queue, "claim", claim_and_cut)
+    job_id = world.store.enqueue(Double())
+    with world.behind_a_proxy(Double) as (proxy, store):
+        testing.drain(store)
+    job = world.store.job(job_id)
+    assert (proxy.cuts, job.outcome, job.attempts, world.results()) == ([], "APPLIED", 1, [20])
+
+
+@pytest.mark.only(asynchronous=False)
+def test_a_job_for_which_no_thread_can_be_started_is_not_kept(world, monkeypatch):
+    def in_thread(work):
+        if work.__name__ == "finish" and faults:
+            raise faults.pop()
+        return start(work)
+
+    start, faults = runtime.in_thread, [RuntimeError("can't start new thread")]
+    monkeypatch.setattr(runtime, "in_thread", in_thread)
+    job_id = world.store.enqueue(Double())
+    with world.working(lease=0.5):
+        assert world.finished(job_id).outcome == "APPLIED"
+
+
+def unlisted(caplog):
+    return [record.args[0] for record in caplog.records if "tasks=" in record.msg]
+
+
+def test_a_worker_that_goes_idle_names_each_unlisted_class_that_is_due_once(world, store, caplog):
+    store.enqueue(Double(), at=from_now(600))
+    for item in (1, 2):
+        store.enqueue(DoubleAndTell(item))
+    forgetful = world.open_store(DoubleAndTell)
+    world.drain(forgetful)
+    assert unlisted(caplog) == ["Notice"]
+    world.drain(forgetful)
+    assert unlisted(caplog) == ["Notice"]
+    assert len(store.jobs(task=Notice, state="waiting")) == 2
+
+
+def test_a_running_worker_names_an_unlisted_class_that_comes_later(world, caplog, monkeypatch):
+    monkeypatch.setattr(intake, "UNLISTED_EVERY", 0)
+    with world.working(world.open_store(Double)):
+        world.finished(world.store.enqueue(Double()))
+        world.store.enqueue(Notice())
+        assert eventually(lambda: unlisted(caplog)) == ["Notice"]
 
 
 def test_work_that_outlasts_the_grace_goes_back_at_no_cost_and_is_never_applied(

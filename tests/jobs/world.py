@@ -3,53 +3,22 @@
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
-from dataclasses import dataclass
+from contextlib import closing, contextmanager
+from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 
 import sqlalchemy as sa
-from sqlalchemy.ext.asyncio import create_async_engine
 
 import ifcurrent
 from ifcurrent import testing
 from ifcurrent.backends import schema
 from ifcurrent.jobs import housekeeping
-from tests.guard.driver import Driven
 from tests.jobs.tasks import Double, DoubleAndTell, Notice, Script, items, metadata, results
+from tests.support.flavours import spare_the_disk
+from tests.support.proxy import cutting_proxy
 
 PATIENCE = 30
 """Seconds after which a test gives up on an event. No passing test waits that long."""
-
-
-@dataclass(frozen=True)
-class Flavour:
-    backend: str
-    driver: str
-    asynchronous: bool
-    pooled: bool = False
-
-    def __str__(self):
-        style = "async" if self.asynchronous else "sync"
-        return f"{'pgbouncer' if self.pooled else self.backend}-{self.driver}-{style}"
-
-
-def make_engine(url, flavour, *, asynchronous):
-    url, options = sa.make_url(url), {}
-    if asynchronous:
-        url = url.set(drivername=f"{url.get_backend_name()}+{flavour.driver}")
-    if flavour.pooled:
-        options["connect_args"] = {"prepare_threshold": None}
-    engine = (create_async_engine if asynchronous else sa.create_engine)(url, **options)
-    if flavour.backend == "sqlite":
-        sa.event.listen(getattr(engine, "sync_engine", engine), "connect", _spare_the_disk)
-    return engine
-
-
-def _spare_the_disk(connection, _):
-    cursor = connection.cursor()
-    cursor.execute("PRAGMA journal_mode = WAL")
-    cursor.execute("PRAGMA synchronous = OFF")
-    cursor.close()
 
 
 def eventually(condition):
@@ -87,9 +56,8 @@ class Pause:
 class World:
     def __init__(self, flavour, url, loop):
         self.flavour, self.url, self.loop = flavour, url, loop
-        self.engine = make_engine(url, flavour, asynchronous=flavour.asynchronous)
-        self.outside = make_engine(url, flavour, asynchronous=False)
-        """The application's own connections."""
+        self.engine = spare_the_disk(flavour.engine(url))
+        self.outside = spare_the_disk(flavour.outside_engine(url))
         metadata.create_all(self.outside)
         ifcurrent.Store(self.outside).migrate()
 
@@ -111,11 +79,20 @@ class World:
         self.outside.dispose()
 
     def drive(self, target):
-        return Driven(target, self.loop) if self.flavour.asynchronous else target
+        return self.flavour.drive(target, self.loop)
 
-    def open_store(self, *tasks, **options):
-        kind = ifcurrent.AsyncStore if self.flavour.asynchronous else ifcurrent.Store
-        return self.drive(kind(self.engine, tasks=tasks, deps=self.script, **options))
+    def open_store(self, *tasks, sessions=False, **options):
+        flavour = replace(self.flavour, sessions=sessions)
+        return self.drive(flavour.store(self.engine, tasks=tasks, deps=self.script, **options))
+
+    @contextmanager
+    def behind_a_proxy(self, *tasks):
+        """Yield a proxy that can cut a COMMIT, and a blocking store that goes through it."""
+        url = sa.make_url(self.url)
+        with cutting_proxy(url.port) as proxy:
+            store = ifcurrent.Store(url.set(port=proxy.port), tasks=tasks, deps=self.script)
+            with closing(store):
+                yield proxy, store
 
     def drain(self, store=None, *, after=0):
         """Run what is due so many seconds from now."""

@@ -1,6 +1,7 @@
 """Claims and leases. Each claim raises the entry's fence, and every later write checks it."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cache
 from typing import Any
@@ -46,6 +47,15 @@ class Claim:
     progress: Any = field(default=None, init=False)
     """Reported by the computation, and not yet stored."""
 
+    @property
+    def is_routine(self) -> bool:
+        """Whether a convoy may take it along. A crash there costs an attempt, started or not."""
+        plain = not (self.ticket or self.ticket_key or self.approvals)
+        return plain and self.attempts < self.attempts_allowed
+
+    def is_late(self, now: float) -> bool:
+        return self.deadline is not None and now > self.deadline
+
     def lose(self) -> None:
         self.lost = True
         self.cancelled.set()
@@ -71,6 +81,12 @@ _TAKE = (
         lease_until=sa.bindparam("until"),
     )
     .returning(*_COLUMNS)
+)
+_NEXT_TASK = (
+    sa.select(jobs.c.task, jobs.c.due_at)
+    .where(State.WAITING.rows, jobs.c.task > sa.bindparam("after"))
+    .order_by(jobs.c.task, jobs.c.due_at)
+    .limit(1)
 )
 
 
@@ -133,14 +149,12 @@ class Queue:
     def claim_suspect(self, unit: SqlUnit) -> list[Claim]:
         return _take(unit, self._take_suspect, self._worker, self._lease, limit=1)
 
+    def holds_any(self, unit: SqlUnit, claims: Iterable[Claim]) -> bool:
+        return not self._leases(unit).keys().isdisjoint((c.id, c.fence) for c in claims)
+
     def renew(self, unit: SqlUnit, claims: Sequence[Claim]) -> None:
         """Extend the leases that need it, store progress, and tell claims that have been lost."""
-        ours = sa.and_(State.RUNNING.rows, jobs.c.worker == self._worker)
-        found = unit.connection.execute(
-            sa.select(jobs.c.id, jobs.c.fence, jobs.c.lease_until).where(ours)
-        )
-        leases = {(id_, fence): until for id_, fence, until in found}
-        renewals = []
+        leases, renewals = self._leases(unit), []
         for claim in claims:
             until, progress = leases.get((claim.id, claim.fence)), claim.progress
             if until is None:
@@ -160,6 +174,28 @@ class Queue:
             unit.connection.execute(
                 renewal.values(lease_until=unit.now + self._lease, progress=progress), renewals
             )
+
+    def _leases(self, unit: SqlUnit) -> dict[tuple[int, int], float]:
+        query = sa.select(jobs.c.id, jobs.c.fence, jobs.c.lease_until)
+        ours = query.where(State.RUNNING.rows, jobs.c.worker == self._worker)
+        return {(id_, fence): until for id_, fence, until in unit.connection.execute(ours)}
+
+
+def tasks_due(unit: SqlUnit) -> list[str]:
+    """Name the tasks that have an entry due, with one step through the index for each task."""
+    due, task = [], ""
+    while head := unit.connection.execute(_NEXT_TASK, {"after": task}).first():
+        task, due_at = head
+        if due_at <= unit.now:
+            due.append(task)
+    return due
+
+
+def hand_back(unit: SqlUnit, claims: Iterable[Claim]) -> None:
+    """Return entries to the queue, at no cost to their attempts."""
+    for claim in claims:
+        with suppress(LeaseLost), unit.connection.begin_nested():
+            claim.update(unit, state=State.WAITING.value, attempts=claim.attempts - 1)
 
 
 def claim_one(unit: SqlUnit, job_id: int, worker: str, lease: float) -> Claim:

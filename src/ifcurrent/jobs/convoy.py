@@ -5,12 +5,13 @@ committing them in a row. A convoy records nothing but success. A job that is st
 to wait is left for the worker, which runs it alone from where it had got to.
 """
 
+import logging
 import time
 from collections import deque
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from functools import partial
-from typing import Any
+from typing import Any, TypeAlias
 
 from ifcurrent.backends.dialect import Mode
 from ifcurrent.backends.retrying import Fault, Progress
@@ -22,10 +23,18 @@ from ifcurrent.guard.task import Skip
 from ifcurrent.guard.ticket import Ticket
 from ifcurrent.jobs.claims import Claim
 from ifcurrent.jobs.runner import Run
-from ifcurrent.jobs.sharing import SharedUnit
+from ifcurrent.jobs.sharing import Seat, SharedUnit
+
+Pins: TypeAlias = dict[Run, tuple[Any, Ticket] | Skip]
+
+log = logging.getLogger("ifcurrent")
 
 LATE_AFTER = 0.25
 TRIES = 3
+
+
+class Unshareable(Exception):
+    """A hook left something in the transaction that the next job would meet."""
 
 
 class Convoy:
@@ -55,27 +64,29 @@ class Convoy:
             self._compute(self._backend.snapshot(partial(self._pin, runs=list(self._waiting))))
             self._commit()
         except BaseException as error:
-            # A fault happens again to the job it belongs to, when that is alone.
             if not is_own_fault(error):
                 raise
+            # A fault happens again to the job it belongs to, when that is alone.
+            log.debug("A convoy of %s broke up (%s)", self.task, type(error).__name__)
 
     def unload(self) -> list[Run]:
         """Take away every job that is neither applied nor in a hook right now."""
         return [*_popped(self._waiting), *_popped(self._computed)]
 
-    def _pin(self, unit: SqlUnit, runs: list[Run]) -> dict[Run, tuple[Any, Ticket] | Skip]:
-        pins: dict[Run, tuple[Any, Ticket] | Skip] = {}
+    def _pin(self, unit: SqlUnit, runs: list[Run]) -> Pins:
+        pins: Pins = {}
         for run in runs:
             try:
                 pins[run] = run.guard.pin(run.task, None, within=unit)
             except Skip as skip:
                 pins[run] = skip
-            _require_shareable(unit)
+            if not unit.connection.shareable:
+                raise Unshareable
             if self.late:
                 raise TimeoutError
         return pins
 
-    def _compute(self, pins: dict[Run, tuple[Any, Ticket] | Skip]) -> None:
+    def _compute(self, pins: Pins) -> None:
         for run in _popped(self._waiting):
             try:
                 pin = pins[run]
@@ -90,7 +101,8 @@ class Convoy:
     def _commit(self) -> None:
         runs, applied = list(_popped(self._computed)), []
         try:
-            applied = self._persist(runs)
+            if not self.late:
+                applied = self._persist(runs)
         finally:
             self.applied = [run.claim for run in applied]
             self._computed.extend(run for run in runs if run not in applied)
@@ -100,38 +112,43 @@ class Convoy:
         for _ in range(TRIES):
             try:
                 with self._backend.open(Mode.SERIAL, Progress()) as unit:
-                    return self._apply(unit, runs)
+                    return self._apply_all(unit, runs)
             except Exception as error:
                 if self.late or self._backend.dialect.fault(error) is not Fault.CONTENDED:
                     raise
         return []
 
-    def _apply(self, unit: SqlUnit, runs: list[Run]) -> list[Run]:
-        shared, applied = SharedUnit(unit), []
-        for run in runs:
-            computed = run.ahead
-            hopeful = not (self.late or run.claim.lost)
-            if not (hopeful and isinstance(computed, Computed) and not computed.refusal):
-                continue
-            try:
-                run.guard.commit(run.task, computed.ticket, computed.result, run, within=shared)
-            except Refusal as refusal:
-                if refusal.by == "apply":  # It may have written something.
-                    raise
-            else:
-                shared.end(run.claim)
-                applied.append(run)
-            unit.require_intact()
-            _require_shareable(unit)
+    def _apply_all(self, unit: SqlUnit, runs: list[Run]) -> list[Run]:
+        shared = SharedUnit(unit)
+        applied = [run for run in runs if not self.late and _apply(unit, shared, run)]
         self.landing = True
         self._wake.set()
         shared.write_up()
         return applied
 
 
-def _require_shareable(unit: SqlUnit) -> None:
+def _apply(unit: SqlUnit, shared: SharedUnit, run: Run) -> bool:
+    """Say whether the job applied, or raise if the transaction has to be given up."""
+    computed, claim = run.ahead, run.claim
+    if not isinstance(computed, Computed) or computed.refusal:
+        return False
+    if claim.lost or claim.is_late(unit.now):
+        return False
+    applied = False
+    try:
+        run.guard.commit(run.task, computed.ticket, computed.result, Seat(claim.id), within=shared)
+        shared.end(claim)
+        applied = True
+    except Refusal as refusal:
+        if refusal.by == "apply":  # It may have written something.
+            raise
+    finally:
+        if not unit.connection.shareable:
+            run.ahead = None  # The rollback would take the edits out of an ORM instance in it.
+    unit.require_intact()
     if not unit.connection.shareable:
-        raise RuntimeError("A hook left something in the transaction that the next would meet.")
+        raise Unshareable
+    return applied
 
 
 def _popped(runs: deque[Run]) -> Iterator[Run]:

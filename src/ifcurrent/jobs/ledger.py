@@ -1,5 +1,6 @@
 """One store's view of the ledger: the classes it may load, and a transaction for each request."""
 
+import logging
 import math
 import os
 import socket
@@ -27,6 +28,8 @@ from ifcurrent.jobs.ticks import Tick
 
 T = TypeVar("T")
 
+log = logging.getLogger("ifcurrent")
+
 MAX_PAGE = 1000
 APPROVERS_LEASE = 30.0
 
@@ -46,6 +49,7 @@ class Ledger:
         self._guard = guard
         self.retention = housekeeping.RETENTION | {Outcome(k): v for k, v in retention.items()}
         self.ticks = {tick.name: tick for tick in housekeeping.ticks(backend, self.retention)}
+        self._unlisted: set[str] = set()
         self.idlers: list[Signal] = []
         """The workers of this process, which need not wait to hear of work from the database."""
 
@@ -60,6 +64,16 @@ class Ledger:
 
     def run_of(self, claim: Claim) -> Run:
         return Run(self._guard, self.backend, self.registry[claim.task], claim)
+
+    def report_if_unlisted(self, task: str) -> None:
+        """Once for each name: during a deploy this is normal, but it may be an oversight."""
+        if task not in self.registry and task not in self._unlisted:
+            self._unlisted.add(task)
+            log.warning(
+                "An entry of the task %r is due, but this store does not list that class. It waits "
+                "for a worker that does: if there is none, add it to Store(tasks=[...])",
+                task,
+            )
 
     def require_threads(self) -> None:
         if isinstance(self.backend.handle.engine.pool, sa.SingletonThreadPool):
@@ -100,8 +114,11 @@ class Ledger:
 
     def approve(self, job_id: int, by: str) -> job.Job:
         def approve(unit: SqlUnit) -> Claim | None:
-            if actions.approve(unit, job_id, by) in self.registry:
+            task = actions.approve(unit, job_id, by)
+            if task in self.registry:
                 return claim_one(unit, job_id, worker_name(), APPROVERS_LEASE)
+            if task:
+                self.report_if_unlisted(task)
             return None
 
         check_label(by, "`by`")

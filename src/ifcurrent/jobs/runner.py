@@ -19,7 +19,6 @@ from ifcurrent.guard.ticket import Ticket
 from ifcurrent.jobs import breakers, faults, payload
 from ifcurrent.jobs.claims import Claim, LeaseLost
 from ifcurrent.jobs.message import Message
-from ifcurrent.jobs.sharing import SharedUnit
 from ifcurrent.jobs.states import State, finished, note
 from ifcurrent.jobs.sweep import DEADLINE_PASSED
 
@@ -43,9 +42,10 @@ class Run:
     """What came of the first computation, if a convoy has done that already."""
     quick: bool | None = False
     """Whether it went so that a convoy could have taken it. None if that does not show."""
+    computing: float = 0.0
+    """Seconds spent in `compute` so far."""
     _task: Work | None = None
     _last_round: bool = True
-    _computing: float = 0.0
     _connection: LentConnection | None = None
     _channels: tuple[str, ...] = ()
     """Set while a message is being sent: those that a fault may be blamed on."""
@@ -89,7 +89,7 @@ class Run:
         try:
             return self.guard.compute(self.task, facts, ticket, attempt, self.claim.cancelled)
         finally:
-            self._computing += time.monotonic() - began
+            self.computing += time.monotonic() - began
 
     # The run is the commit's rider: the entry ends in the transaction that decides it.
 
@@ -100,8 +100,6 @@ class Run:
     def __call__(self, unit: Any, decision: Decision) -> None:
         if decision.outcome is Outcome.APPLIED and not decision.replayed:
             self._require_time(unit.now)
-        if isinstance(unit, SharedUnit):
-            return
         self._connection = unit.connection
         if decision.outcome is Outcome.STALE_REJECTED and not self._last_round:
             self.claim.update(unit, rounds=self.claim.rounds + 1)
@@ -130,7 +128,7 @@ class Run:
             if decision.outcome is not Outcome.STALE_REJECTED or self._last_round:
                 smooth = decision.outcome is Outcome.APPLIED and not claim.rounds
                 shareable = bool(self._connection and self._connection.shareable)
-                self.quick = smooth and shareable and self._computing < QUICK
+                self.quick = smooth and shareable and self.computing < QUICK
                 return
             claim.rounds, result = claim.rounds + 1, computed.result
         self._write(partial(self, decision=twin))
@@ -223,7 +221,7 @@ class Run:
         breakers.fail(unit, self._channels[index], code, after)
 
     def _require_time(self, now: float) -> None:
-        if self.claim.deadline is not None and now > self.claim.deadline:
+        if self.claim.is_late(now):
             raise Missed
 
     def _end(self, outcome: Outcome, code: str) -> None:

@@ -1,5 +1,6 @@
 """A transaction that several jobs share, which saves up their bookkeeping for its end."""
 
+from dataclasses import dataclass
 from typing import Any
 
 import msgspec
@@ -8,6 +9,7 @@ import sqlalchemy as sa
 from ifcurrent.backends.records import to_record
 from ifcurrent.backends.schema import decisions
 from ifcurrent.backends.unit import SqlUnit
+from ifcurrent.guard.backend import Unit
 from ifcurrent.guard.decision import Decision
 from ifcurrent.jobs.claims import STAND_IN, Claim, LeaseLost
 
@@ -31,6 +33,16 @@ _ON_POSTGRES = sa.text(f"""
 _ON_SQLITE = sa.text(f"""
     UPDATE ifcurrent_jobs SET {_APPLIED}, decision_id = :id, finished_at = :decided_at
     WHERE id = :job_id AND fence = :fence AND state = 'running'""")
+
+
+@dataclass(frozen=True)
+class Seat:
+    """The rider of a commit in a shared transaction, where entries are ended all at once."""
+
+    job_id: int
+
+    def __call__(self, unit: Unit, decision: Decision) -> None:
+        pass
 
 
 class SharedUnit:

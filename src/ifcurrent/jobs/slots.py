@@ -1,8 +1,8 @@
-"""What a worker has claimed, and which of it runs alone or in a convoy."""
+"""What a worker has claimed, and the slots in which that runs, alone or as a convoy."""
 
 import logging
-from collections import defaultdict, deque
-from collections.abc import Collection
+import math
+import time
 from concurrent.futures import Future
 from dataclasses import dataclass
 from functools import partial
@@ -21,18 +21,22 @@ MOST_SEATS = 50
 CONVOY_SECONDS = 0.1
 QUICK_IN_A_ROW = 16
 SETBACK = 100
+"""How many more quick jobs it takes, after a convoy that did more harm than good."""
+SLOT_WAIT = 1.0
+"""Seconds that a job left by its convoy waits for a slot, before other workers may have it."""
 
 
 @dataclass
 class Pace:
-    """How one task's jobs have gone lately, and so how many of them one convoy may take."""
+    """How one task's jobs have gone lately, and so how many of them one slot may take."""
 
     streak: int = 0
     fitting: int = MOST_SEATS
 
     @property
     def seats(self) -> int:
-        return min(self.streak, self.fitting) if self.streak >= QUICK_IN_A_ROW else 0
+        streak = self.streak
+        return min(streak, self.fitting) if streak >= QUICK_IN_A_ROW else 1
 
     def after_run(self, run: Run) -> None:
         if run.quick is not None:
@@ -43,30 +47,36 @@ class Pace:
         self.fitting = max(FEWEST_SEATS, min(fitting, MOST_SEATS))
         self.streak += len(convoy.applied)
         if convoy.size >= FEWEST_SEATS > fitting:  # Alone they would wait side by side.
-            self.streak = -SETBACK
+            self.set_back()
+
+    def set_back(self) -> None:
+        self.streak = -SETBACK
 
 
 class Slots:
+    """Only the dispatcher starts work, but it ends on threads of its own: so iterate on copies."""
+
     def __init__(self, ledger: Ledger, size: int, wake: Signal) -> None:
+        self.size = size
         self.held: set[Claim] = set()
+        """Every claim whose lease is to be renewed."""
         self.running: dict[Run | Convoy, Future[None]] = {}
-        self.unwanted: list[Claim] = []
-        """Held but never started, and to be given back."""
         self._ledger = ledger
-        self._size = size
         self._wake = wake
         self._spawn = ledger.backend.runtime.spawner()
-        self._next: deque[Run] = deque()
+        self._left: dict[Run, float] = {}
+        """The jobs that convoys have left, and until when each waits for a slot of its own."""
+        self._unwanted: set[Claim] = set()
         self._paces = {
             name: Pace() for name, kind in ledger.registry.items() if size > 1 and _may_share(kind)
         }
 
     @property
     def free(self) -> int:
-        return max(0, self._size - len(self.running) - len(self._next))
+        return max(0, self.size - len(self.running) - len(self._left))
 
     def convoys(self) -> list[Convoy]:
-        return [work for work in list(self.running) if isinstance(work, Convoy)]
+        return [work for work in self.running.copy() if isinstance(work, Convoy)]
 
     def wanted(self) -> frozenset[str]:
         """The tasks to claim. Beside their convoy, more jobs would only fight it for the GIL."""
@@ -74,46 +84,49 @@ class Slots:
         return frozenset(self._ledger.registry.keys() - moving)
 
     def seats(self, task: str) -> int:
-        return self._paces[task].seats if task in self._paces else 0
+        return self._paces[task].seats if task in self._paces else 1
 
-    def start(self, claims: list[Claim], together: Collection[str] = ()) -> int:
-        """Give each claim a slot, but the plain jobs of a task in `together` one for all."""
-        groups: dict[object, list[Run]] = defaultdict(list)
-        for claim in claims:
-            self.held.add(claim)
-            run = self._ledger.run_of(claim)
-            if claim.task not in together:
-                self._launch(run)
-            elif claim.ticket or claim.ticket_key or claim.approvals:
-                self._next.append(run)
-            else:
-                groups[claim.task].append(run)
-        for runs in groups.values():
-            self._launch(Convoy(self._ledger.backend, runs, self._wake) if runs[1:] else runs[0])
-        if together:
-            self._wake.set()  # There are slots to spare.
-        return len(claims)
+    def start(self, claims: list[Claim]) -> None:
+        """Give these claims one slot."""
+        runs = list(map(self._ledger.run_of, claims))
+        if len(runs) == 1:
+            self._launch(runs[0], claims)
+        else:
+            self._launch(Convoy(self._ledger.backend, runs, self._wake), claims)
+            self._wake.set()  # There may be slots to spare.
 
-    def tend(self) -> bool:
-        """Unload late convoys, start the jobs that convoys left, and say if any work goes on."""
+    def tend(self) -> list[Claim]:
+        """Start the jobs that convoys have left. Return those to give back, and then `forget`."""
         for convoy in self.convoys():
             if convoy.late:
                 self._unload(convoy)
-        while self._next and len(self.running) < self._size:
-            self._launch(self._next.popleft())
-        return bool(self.running or self._next)
+        for run, give_up_at in self._left.copy().items():
+            if len(self.running) < self.size:
+                self._launch(run, [run.claim])
+            elif time.monotonic() > give_up_at:
+                self._unwanted.add(run.claim)
+            else:
+                continue
+            del self._left[run]
+        return list(self._unwanted)
 
-    def _launch(self, work: Run | Convoy) -> None:
+    def forget(self, claims: list[Claim]) -> None:
+        self._unwanted.difference_update(claims)
+        self.held.difference_update(claims)
+
+    def _launch(self, work: Run | Convoy, claims: list[Claim]) -> None:
         self.running[work] = future = self._spawn(work.finish)
+        self.held.update(claims)  # Only now: if there was no thread for them, they must lapse.
         future.add_done_callback(partial(self._ended, work))
 
     def _unload(self, convoy: Convoy) -> None:
         for run in convoy.unload():
-            if run.ahead is not None:
-                self._next.append(run)
+            if run.ahead is None:
+                self._paces[convoy.task].set_back()
+                self._unwanted.add(run.claim)
             else:
-                self._paces[convoy.task].streak = -SETBACK
-                self.unwanted.append(run.claim)
+                dear = run.computing > SLOT_WAIT
+                self._left[run] = math.inf if dear else time.monotonic() + SLOT_WAIT
 
     def _ended(self, work: Run | Convoy, future: Future[None]) -> None:
         if isinstance(work, Convoy):
@@ -135,8 +148,6 @@ class Slots:
 
 
 def _may_share(kind: type[Work]) -> bool:
-    """A crash costs every claimed job an attempt, so one without a second is never taken early."""
+    """A companion's write can make a job stale, so it must have a round to spare."""
     unscoped = kind.scopes is Work.scopes
-    return (
-        issubclass(kind, Task) and kind.shares_transactions and unscoped and bool(kind.retry_delays)
-    )
+    return issubclass(kind, Task) and all([kind.shares_transactions, kind.recomputes, unscoped])

@@ -4,21 +4,19 @@ import logging
 import signal
 import threading
 import time
-from collections import Counter
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future
 from contextlib import contextmanager, suppress
-from functools import cache, partial
+from functools import partial
 from typing import Protocol, TypeVar
 
 from ifcurrent.backends.dialect import Mode
 from ifcurrent.backends.unit import SqlUnit
 from ifcurrent.guard.runtime import Signal, join, sleep
-from ifcurrent.jobs.claims import Claim, LeaseLost, Queue
+from ifcurrent.jobs.claims import Claim, hand_back
+from ifcurrent.jobs.intake import MAX_BATCH, Intake
 from ifcurrent.jobs.ledger import Ledger, worker_name
-from ifcurrent.jobs.message import Message
 from ifcurrent.jobs.slots import Slots
-from ifcurrent.jobs.states import State
 from ifcurrent.jobs.sweep import sweep
 from ifcurrent.jobs.ticks import Leadership, Tick
 from ifcurrent.jobs.wakeup import Listener
@@ -27,7 +25,6 @@ T = TypeVar("T")
 
 log = logging.getLogger("ifcurrent")
 
-MAX_BATCH = 100
 POLL_WHEN_LISTENING = 0.5
 POLL_OTHERWISE = 0.05
 BEAT = 0.5
@@ -46,26 +43,14 @@ class Worker:
         self._ledger = ledger
         self._runtime = backend.runtime
         self._spawn = backend.runtime.spawner()
-        self._concurrency = concurrency
         self._beat = min(BEAT, lease / 4)
         self._stop = stop
         self._terminated = False
         self._wake, self._over = Signal(), Signal()
         self._slots = Slots(ledger, concurrency, self._wake)
-        self._queue_of = cache(lambda tasks: Queue(tasks, name, lease, backend.is_postgres))
-        tasks = frozenset(ledger.registry)
-        messages = frozenset(task for task in tasks if issubclass(ledger.registry[task], Message))
-        self._queue: Queue = self._queue_of(tasks)
-        self._kinds = (
-            [messages, tasks - messages]
-            if concurrency > 1 and frozenset() < messages < tasks
-            else []
-        )
+        self._intake = Intake(ledger, self._slots, name, lease)
         self._leadership = Leadership(backend, ledger.ticks, name, lease)
         self._listener = Listener(backend.handle.engine, self._runtime, self._wake, self._over)
-        self._suspect: Claim | None = None
-        self._suspects_due = self._starved_due = True
-        self._backlogged = False
 
     def run(self, until_idle: bool, grace: float) -> None:
         with _on_sigterm(self._terminate):
@@ -89,12 +74,13 @@ class Worker:
             self._wake.clear()
             was_idle = not self._busy()
             try:
-                claimed = self._claim(surely=woken)
-                # Recovered leases and unparked messages are work as well.
+                claimed = self._intake.fill(surely=woken)
                 if until_idle and was_idle and not claimed:
-                    if not (self._upkeep(ticks=False) or self._claim(surely=True)):
-                        return
-                    continue
+                    # Recovered leases and unparked messages are work as well.
+                    if self._upkeep(ticks=False) or self._intake.fill(surely=True):
+                        continue
+                    self._intake.report_unlisted()
+                    return
                 failing = False
             except Exception as error:
                 if until_idle:
@@ -110,50 +96,10 @@ class Worker:
 
     def _gather_slots(self) -> None:
         """Quick jobs end close together, and one claim for all their slots costs no more."""
-        busy = self._concurrency + 1
+        busy = self._slots.size + 1
         while 0 < len(self._slots.running) < busy and not self._slots.convoys():
             busy = len(self._slots.running)
             sleep(self._runtime, LINGER)
-
-    def _claim(self, *, surely: bool) -> int:
-        """Fill the free slots. On a mere poll, look before taking SQLite's write lock."""
-        slots = self._slots
-        slots.tend()
-        if unwanted := slots.unwanted.copy():
-            self._write(partial(_hand_back, claims=unwanted))
-            del slots.unwanted[: len(unwanted)]
-            slots.held.difference_update(unwanted)
-        started = self._claim_for_starved() if self._backlogged and self._starved_due else 0
-        if self._suspects_due and self._suspect not in slots.held and slots.free:
-            claims = self._write(self._queue.claim_suspect)
-            self._suspect, self._suspects_due = next(iter(claims), None), bool(claims)
-            started += slots.start(claims)
-        free, claimed, wanted = min(slots.free, MAX_BATCH), 0, slots.wanted()
-        queue = self._queue_of(wanted)
-        if free and wanted and (surely or self._ledger.backend.snapshot(queue.any_due)):
-            claimed = slots.start(*self._write(partial(self._claim_due, queue=queue, free=free)))
-        self._backlogged = claimed >= free
-        return started + claimed
-
-    def _claim_due(self, unit: SqlUnit, queue: Queue, free: int) -> tuple[list[Claim], list[str]]:
-        """Return the claims and, given a backlog, the tasks of which they hold a convoy's worth."""
-        claims, together = queue.claim(unit, free), []
-        if len(claims) == free:
-            for task, count in Counter(claim.task for claim in claims).items():
-                if seats := self._slots.seats(task):
-                    together.append(task)
-                    claims += self._queue_of(frozenset([task])).claim(unit, max(0, seats - count))
-        return claims, together
-
-    def _claim_for_starved(self) -> int:
-        """Behind a backlog of jobs, messages still get a slot, and the other way round."""
-        slots, started = self._slots, 0
-        for tasks in self._kinds:
-            starved = tasks.isdisjoint(claim.task for claim in list(slots.held))
-            if starved and len(slots.running) <= self._concurrency:
-                started += slots.start(self._write(partial(self._queue_of(tasks).claim, limit=1)))
-        self._starved_due = bool(started)
-        return started
 
     def _busy(self) -> bool:
         return bool(self._slots.held or self._slots.running or self._leadership.running())
@@ -175,12 +121,12 @@ class Worker:
         def upkeep(unit: SqlUnit) -> tuple[int, list[Tick]]:
             # Renewal comes first: after an outage, our own leases have lapsed too.
             if claims:
-                self._queue.renew(unit, claims)
+                self._intake.queue.renew(unit, claims)
             return sweep(unit), self._leadership.lead(unit) if ticks else []
 
         swept, due = self._write(upkeep)
         self._leadership.start(due)
-        self._suspects_due = self._starved_due = True
+        self._intake.look_further()
         if swept:
             self._wake.set()
         return swept
@@ -189,9 +135,9 @@ class Worker:
         """Let running work finish. What takes too long goes back, at no cost to its attempts."""
         give_up_at = time.monotonic() + grace
         try:
-            while (
-                self._slots.tend() or self._leadership.running()
-            ) and time.monotonic() < give_up_at:
+            while self._busy() and time.monotonic() < give_up_at:
+                with suppress(Exception):  # What cannot go back now is tried again below.
+                    self._intake.tend()
                 self._runtime.wait(self._wake, POLL_OTHERWISE)
                 self._wake.clear()
         finally:
@@ -210,7 +156,7 @@ class Worker:
 
     def _leave(self, unit: SqlUnit, claims: list[Claim]) -> None:
         self._leadership.resign(unit)
-        _hand_back(unit, claims)
+        hand_back(unit, claims)
 
     def _terminate(self) -> None:
         self._terminated = True  # Only a flag: a signal handler must take no lock.
@@ -220,12 +166,6 @@ class Worker:
 
     def _write(self, body: Callable[[SqlUnit], T]) -> T:
         return self._ledger.backend.run(body, Mode.LATEST)
-
-
-def _hand_back(unit: SqlUnit, claims: list[Claim]) -> None:
-    for claim in claims:
-        with suppress(LeaseLost), unit.connection.begin_nested():
-            claim.update(unit, state=State.WAITING.value, attempts=claim.attempts - 1)
 
 
 @contextmanager

@@ -1,6 +1,7 @@
 """Jobs that share a transaction keep, each for itself, every guarantee of a job alone."""
 
 import asyncio
+from collections import Counter
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
@@ -10,16 +11,16 @@ import sqlalchemy as sa
 from sqlalchemy import orm
 
 import ifcurrent
-from ifcurrent.jobs import convoy, runner, slots
+from ifcurrent.backends.retrying import Fault
+from ifcurrent.jobs import convoy, runner, slots, worker
 from tests.jobs.tasks import Double, items, results
-from tests.jobs.world import Pause, eventually, from_now
+from tests.jobs.world import PATIENCE, Pause, eventually, from_now
 
 ITEMS = range(1, 7)
 DOUBLED = [item * 20 for item in ITEMS]
 
 
 class Together(Double):
-    recomputes = 0
     broken = None
 
     def apply(self, tx, value):
@@ -47,6 +48,7 @@ def untimed(monkeypatch):
     monkeypatch.setattr(runner, "QUICK", 3600)
     monkeypatch.setattr(convoy, "LATE_AFTER", 3600)
     monkeypatch.setattr(slots, "CONVOY_SECONDS", 3600)
+    monkeypatch.setattr(slots, "SLOT_WAIT", 3600)
 
 
 @pytest.fixture
@@ -96,6 +98,10 @@ class HasOneAttempt(Together):
     retry_delays = ()
 
 
+class HasOneRound(Together):
+    recomputes = 0
+
+
 class Configures(Together):
     def apply(self, tx, value):
         postgres = tx.dialect.name == "postgresql"
@@ -104,7 +110,7 @@ class Configures(Together):
 
 
 @pytest.mark.only(asynchronous=False)
-@pytest.mark.parametrize("kind", [OptsOut, Scoped, HasOneAttempt, Configures])
+@pytest.mark.parametrize("kind", [OptsOut, Scoped, HasOneAttempt, HasOneRound, Configures])
 def test_jobs_that_may_not_share_never_do(world, kind):
     assert transactions_for_a_backlog(world, kind) >= 30
 
@@ -132,13 +138,11 @@ def test_jobs_that_end_together_commit_together_with_a_decision_each(world, run_
 
 def test_a_stale_job_is_refused_and_its_companions_apply(world, run_together):
     first, *others = run_together(map(Together, ITEMS), lambda _: world.edit(1, 0))
-    assert first.changes == [ifcurrent.Change("items", "changed", 1)]
-    assert {job.outcome for job in others} == {"APPLIED"}
-    assert world.results() == DOUBLED[1:]
-    assert len(set(Together.transactions)) == 1
-    assert [decision.outcome for decision in world.store.decisions(job_id=first.id)] == [
-        "STALE_REJECTED"
-    ]
+    _, refused = world.store.decisions(job_id=first.id)
+    assert refused.changes == [ifcurrent.Change("items", "changed", 1)]
+    assert {(job.outcome, job.rounds) for job in others} == {("APPLIED", 0)}
+    assert world.results() == [0, *DOUBLED[1:]]
+    assert len(set(Together.transactions)) == 2
 
 
 def test_a_skip_and_a_fault_are_recorded_without_computing_again(world, script, run_together):
@@ -205,6 +209,87 @@ def test_nobody_waits_for_a_companion_that_turns_out_slow(world, script, proven,
         slow.release()
         assert {world.finished(job_id).attempts for job_id in ids} == {1}
     assert (world.results(), len(script.attempts)) == (DOUBLED, len(ITEMS))
+
+
+def test_a_slow_companion_keeps_nobody_from_another_worker_when_no_slot_is_free(
+    world, script, proven, monkeypatch
+):
+    store, busy, slow = world.open_store(Together, Double), Pause(), Pause()
+    script.then(busy, lambda _: None, slow)
+    store.enqueue(Double(20))
+    with world.working(store, concurrency=2):
+        busy.reached()
+        with world.outside.begin() as tx:
+            computed, _, unstarted = (ifcurrent.enqueue(tx, Together(item)) for item in (1, 2, 3))
+        slow.reached()
+        monkeypatch.setattr(slots, "SLOT_WAIT", 1)
+        monkeypatch.setattr(convoy, "LATE_AFTER", 0)
+        eventually(lambda: len(store.jobs(state="waiting")) == 2)
+        world.drain(store)
+        assert [store.job(job_id).attempts for job_id in (computed, unstarted)] == [1, 1]
+        assert world.results() == [20, 60]
+        busy.release()
+        slow.release()
+    assert (world.results(), len(script.attempts)) == ([20, 40, 60, 400], 5)
+
+
+def test_a_stopping_worker_gives_back_at_once_what_it_will_not_start(
+    world, script, proven, monkeypatch
+):
+    store, slow = world.open_store(Together), Pause()
+    for item in ITEMS:
+        store.enqueue(Together(item))
+    script.then(slow)
+    monkeypatch.setattr(worker.Worker, "_wind_down", then_late(worker.Worker._wind_down))
+    with world.working(store, concurrency=2, grace=PATIENCE * 2) as stop:
+        slow.reached()
+        stop.set()
+        eventually(lambda: len(store.jobs(state="waiting")) == len(ITEMS) - 1)
+        slow.release()
+    assert world.results() == DOUBLED[:1]
+
+
+def then_late(method):
+    def call(*arguments):
+        convoy.LATE_AFTER = 0  # `untimed` puts it back.
+        return method(*arguments)
+
+    return call
+
+
+def test_a_job_on_its_last_attempt_is_not_claimed_before_it_has_a_slot(world, script, proven):
+    store, pause = world.open_store(Together), Pause()
+    *_, last = [store.enqueue(Together(item)) for item in ITEMS]
+    world.execute(f"UPDATE ifcurrent_jobs SET attempts = attempts_allowed - 1 WHERE id = {last}")
+    script.then(pause)
+    with world.working(store, concurrency=2):
+        pause.reached()
+        assert (store.job(last).state, store.job(last).attempts) == ("waiting", 4)
+        pause.release()
+        assert world.finished(last).outcome == "APPLIED"
+
+
+@pytest.mark.only(asynchronous=False)
+def test_no_convoy_outgrows_its_seats_however_many_slots_are_free(world, proven, monkeypatch):
+    monkeypatch.setattr(slots, "Pace", partial(slots.Pace, fitting=4))
+    monkeypatch.setattr(slots, "MOST_SEATS", 4)
+    monkeypatch.setattr(slots, "FEWEST_SEATS", 4)
+    transactions_for_a_backlog(world, Together, concurrency=10)
+    assert max(Counter(Together.transactions).values()) == 4
+
+
+@pytest.mark.only(backend="postgres", asynchronous=False)
+@pytest.mark.parametrize("cut", ["before", "after"])
+def test_a_connection_that_drops_at_a_convoys_commit_costs_no_second_run(
+    world, script, run_together, monkeypatch, cut
+):
+    monkeypatch.setattr(worker, "BEAT", 3600)  # So that the next COMMIT is the convoy's.
+    monkeypatch.setattr(slots.Slots, "free", property(lambda self: 0 if self.running else 2))
+    with world.behind_a_proxy(Together) as (proxy, store):
+        jobs = run_together(map(Together, ITEMS), lambda _: proxy.cuts.append(cut), store)
+    assert {(job.outcome, job.attempts) for job in jobs} == {("APPLIED", 1)}
+    assert (proxy.cuts, world.results(), len(script.attempts)) == ([], DOUBLED, len(ITEMS))
+    assert len(Together.transactions) == len(ITEMS) * (2 if cut == "before" else 1)
 
 
 def test_a_worker_that_stops_gives_a_convoy_back_at_no_cost(world, script, proven):
@@ -313,9 +398,7 @@ class Result(Base):
 
 
 @pytest.mark.only(asynchronous=False)
-def test_an_instance_added_before_a_companion_was_refused_is_added_again(
-    world, script, run_together
-):
+def test_an_instance_added_before_a_companion_was_refused_is_added_again(world, run_together):
     class Adds(Together):
         def compute(self, facts, attempt):
             return Result(item=self.item, value=super().compute(facts, attempt))
@@ -324,14 +407,14 @@ def test_an_instance_added_before_a_companion_was_refused_is_added_again(
             tx.add(result)
             tx.execute(items.update().where(items.c.id != self.item).values(value=0))
 
-    store = ifcurrent.Store(orm.sessionmaker(world.engine), tasks=[Adds], deps=script)
+    store = world.open_store(Adds, sessions=True)
     jobs = run_together([Adds(1), Adds(2)], store=store)
-    applied = [job.instance.item * 20 for job in jobs if job.outcome == "APPLIED"]
-    assert world.results() == applied != []
+    assert [job.outcome for job in jobs] == ["APPLIED", "APPLIED"]
+    assert world.results() == [0, 20]
 
 
 @pytest.mark.only(asynchronous=False, backend="sqlite")
-def test_an_id_that_was_rolled_back_is_not_claimed_again(world, script, run_together):
+def test_an_id_that_was_rolled_back_is_not_claimed_again(world, run_together):
     class Adds(Together):
         def compute(self, facts, attempt):
             return Numbered(value=super().compute(facts, attempt))
@@ -345,15 +428,13 @@ def test_an_id_that_was_rolled_back_is_not_claimed_again(world, script, run_toge
                 tx.flush()
             tx.add(item)
 
-    store = ifcurrent.Store(orm.sessionmaker(world.engine), tasks=[Adds], deps=script)
+    store = world.open_store(Adds, sessions=True)
     jobs = run_together([Adds(1), Adds(2)], store=store)
     assert [(job.outcome, job.attempts) for job in jobs] == [("APPLIED", 1)] * 2
 
 
 @pytest.mark.only(asynchronous=False)
-def test_a_recheck_never_reads_an_instance_that_a_companion_left_in_the_session(
-    world, script, run_together
-):
+def test_a_recheck_never_reads_an_instance_that_a_companion_had_loaded(world, run_together):
     class Loads(Together):
         def read(self, tx):
             return {"items": {1: tx.get(Item, 1)}}
@@ -363,6 +444,36 @@ def test_a_recheck_never_reads_an_instance_that_a_companion_left_in_the_session(
             tx.execute(items.update().values(value=value))
             return item
 
-    store = ifcurrent.Store(orm.sessionmaker(world.engine), tasks=[Loads], deps=script)
+    store = world.open_store(Loads, sessions=True)
     jobs = run_together([Loads(), Loads()], store=store)
-    assert sorted(job.outcome for job in jobs) == ["APPLIED", "STALE_REJECTED"]
+    assert [job.rounds for job in jobs] == [0, 1]
+    assert world.execute("SELECT value FROM items WHERE id = 1") == [(40,)]
+
+
+@pytest.mark.only(asynchronous=False)
+@pytest.mark.parametrize("contended", [False, True])
+def test_edits_to_an_instance_from_read_outlive_the_convoys_rollback(
+    world, run_together, monkeypatch, contended
+):
+    class Edits(Together):
+        def read(self, tx):
+            return {"item": tx.get(Item, self.item)}
+
+        def compute(self, facts, attempt):
+            attempt.deps.play(attempt)
+            facts["item"].value *= 2
+            return facts["item"]
+
+        def apply(self, tx, item):
+            tx.add(item)
+            tx.flush()
+            if faults:
+                raise faults.pop()
+
+    store = world.open_store(Edits, sessions=True)
+    faults = [BlockingIOError()] * contended
+    passing = {BlockingIOError: Fault.CONTENDED}
+    monkeypatch.setattr(store._sql.dialect, "fault", lambda error: passing.get(type(error)))
+    jobs = run_together([Edits(1), Edits(2)], store=store)
+    assert [(job.outcome, job.attempts) for job in jobs] == [("APPLIED", 1)] * 2
+    assert world.execute("SELECT value FROM items WHERE id < 3 ORDER BY id") == [(20,), (40,)]
