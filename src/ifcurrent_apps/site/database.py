@@ -12,7 +12,7 @@ import sqlalchemy as sa
 import ifcurrent
 from ifcurrent_apps.site.errors import Invalid
 
-BUSY_SECONDS = 15
+BUSY_SECONDS = 60
 _EXAMPLES = "Write sqlite:///file.db or postgresql://user@host/database."
 _POOL = {"pool_size": 10, "max_overflow": 40}  # a connection for each thread of the web server
 
