@@ -2,7 +2,7 @@
 
 Each is solved by replan.py in a fresh process, timed by the clock, and scored by check.py.
 
-python -m benchmarks.planner.costs --seeds 1 11 12 --absent 1 3 --plot docs/images/planner.svg
+python -m benchmarks.planner.costs --seeds 1 11 --absent 1 3 --plot docs/images/planner.svg
 """
 
 import argparse
@@ -50,12 +50,19 @@ def measure(instance: Instance, method: str, seconds: float) -> Run:
     return Run(verdict.cost, took, usage.ru_maxrss // 1024, **traced)
 
 
+def above(cost: float, bound: float) -> float:
+    """In per cent."""
+    return 100 * (cost - bound) / max(bound, 1)
+
+
 def cells(runs: dict[str, Run]) -> dict[str, str]:
     planner = runs["planner"]
     bound = planner.steps[-1]["bound"]
     return {BASELINES[name]: f"{run.cost:,}" for name, run in runs.items() if name in BASELINES} | {
         "Planner": f"**{planner.cost:,}**",
-        "Above its bound": "best" if planner.cost == bound else f"{planner.cost / bound - 1:.1%}",
+        "Above its bound": "best"
+        if planner.cost == bound
+        else f"{above(planner.cost, bound):.1f}%",
         "First plan": f"{planner.steps[0]['seconds']:.2f} s",
         "Process": f"{planner.seconds:.1f} s",
         "Memory": f"{planner.megabytes} MB",
@@ -67,21 +74,23 @@ def plot(by_size: dict[int, dict[str, Run]], file: Path) -> None:
     from matplotlib.figure import Figure
 
     figure = Figure(figsize=(3.1 * len(by_size), 3), layout="constrained")
-    (panels,) = figure.subplots(ncols=len(by_size), squeeze=False)
+    (panels,) = figure.subplots(ncols=len(by_size), sharey=True, squeeze=False)
     for panel, (size, runs) in zip(panels, by_size.items(), strict=True):
         planner = runs["planner"]
         seconds = [planner.loaded + step["seconds"] for step in planner.steps]
         bound = planner.steps[-1]["bound"]
-        panel.step(seconds, [step["cost"] for step in planner.steps], where="post", label="Planner")
-        panel.axhline(bound, color="grey", linestyle=":", label="Its lower bound")
+        costs = [step["cost"] for step in planner.steps]
+        panel.step(seconds, [above(cost, bound) for cost in costs], where="post", label="Planner")
         for (name, label), marker in zip(BASELINES.items(), "os", strict=True):
             if run := runs.get(name):
-                panel.plot(run.seconds, run.cost, marker, label=label)
-        panel.set(title=f"{size:,} appointments", xlabel="Seconds", yscale="log", xlim=(0, None))
+                panel.plot(run.seconds, above(run.cost, bound), marker, label=label)
+        panel.set(title=f"{size:,} appointments", xlabel="Seconds", xlim=(0, None))
         panel.spines[["top", "right"]].set_visible(False)
-    panels[0].set_ylabel("Cost")
+        panel.set_yscale("symlog", linthresh=1, linscale=0.5)
+        panel.yaxis.set_major_formatter("{x:,.0f}%")
+    panels[0].set(ylabel="Cost above the lower bound", ylim=(-0.2, 50_000))
     labels = panels[0].get_legend_handles_labels()
-    figure.legend(*labels, loc="outside lower center", ncols=4, frameon=False)
+    figure.legend(*labels, loc="outside lower center", ncols=3, frameon=False)
     with matplotlib.rc_context({"svg.fonttype": "none"}):
         figure.savefig(file)
 

@@ -10,6 +10,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from benchmarks.planner.baselines import whole_model
 from benchmarks.planner.check import check
 from benchmarks.planner.generate import generate
 from benchmarks.planner.instances import as_schedule, as_solution
@@ -198,6 +199,30 @@ def test_cancelling_ends_the_search_with_a_valid_plan():
     verdict = check(instance, as_solution(instance, plan))
     assert (verdict.violations, verdict.cost) == ([], plan.cost)
     assert seen[0] >= seen[-1] == plan.cost > plan.bound
+
+
+@pytest.mark.parametrize("seed", [2, 4, 6])
+def test_a_plan_that_is_called_best_costs_what_one_model_of_everything_finds(seed):
+    instance = generate(24, seed)
+    small = as_schedule(instance)
+    plan = make_plan(small, small.span.start, seconds=600)
+    best = check(instance, as_solution(instance, whole_model(small, seconds=600)))
+    assert plan.cost == plan.bound == best.cost
+
+
+def test_an_overfull_week_is_solved_to_the_end():
+    """The first plan leaves out one more, and it takes the relaxation's prices to see who fits."""
+    week = as_schedule(generate(100, seed=2))
+    plan = make_plan(week, week.span.start, seconds=600)
+    assert (plan.cost, plan.bound, len(plan.unplaced)) == (125_275, 125_275, 1)
+
+
+def test_one_who_breaks_another_rule_never_makes_way():
+    wrong = visit(2, 0, "09:15", provider=2, specialty="h")
+    skilled = Provider(3, frozenset("h"), absences=(between(0, "09:00", "09:15"),))
+    hit = visit(1, 0, "09:00", 60)
+    plan = make_plan(one_hour(hit, wrong, providers=[ILL, Provider(2), skilled]), NOW)
+    assert (plan.moves, [each.appointment_id for each in plan.unplaced]) == ((), [1])
 
 
 def test_a_plan_survives_storage():

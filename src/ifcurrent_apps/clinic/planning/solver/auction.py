@@ -16,7 +16,6 @@ BIDS = 30  # seats that one visit bids for in a round
 BIDDERS = 1200
 STEP, MOMENTUM = 0.2, 0.87  # longer steps, or a hotter start, make prices diverge
 HOT, COLD = 0.04, 5.0  # the first temperature as a share of a usual move's cost, and the last
-WALK_AWAY = 3  # in temperatures above its dearest bid, a bidder would look at other seats
 
 
 class _Bids(NamedTuple):
@@ -75,9 +74,10 @@ def _bids(prices: Prices, bidders: list[Visit], temperature: float) -> _Bids:
         plain = board.costs(visit, board.empty)
         total = plain + prices.rent(visit)
         best = lowest(total, BIDS)
+        # The seats that it does not bid for are no cheaper than these, but they limit the price.
         elsewhere = total.flat[best].max() if len(best) == BIDS else np.inf
         costs[n, : len(best)] = plain.flat[best]
-        costs[n, BIDS] = min(elsewhere + WALK_AWAY * temperature, board.weights.unplaced)
+        costs[n, BIDS] = min(elsewhere + temperature, board.weights.unplaced)
         rows = np.empty((len(best), 1 + len(visit.also)), np.intp)
         rows[:, 0], rows[:, 1:] = np.take(visit.lanes, best // width), visit.also
         firsts = rows * width + (best % width)[:, None]

@@ -1,6 +1,6 @@
 """Neighbourhood search: a solver re-seats some of the visits at a time, and gains are kept."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from dataclasses import dataclass
 from math import ceil
@@ -18,6 +18,7 @@ from ifcurrent_apps.clinic.planning.solver.simplex import simplex
 
 THREADS = 2
 PATIENCE = 100  # neighbourhoods in a row without a gain
+CORE_NEEDS = 0.6  # seconds left, or building it would outlast the deadline
 SMALL = 400  # visits: so few get exact prices, and may all be in one neighbourhood
 TINY = 120  # visits: so few are best solved all at once, with most of their seats
 
@@ -65,9 +66,9 @@ class Search:
         self.cost, self.bound = comfort.total(), max(ceil(self._floor - 0.01), 0)
         self._random = Random(seed)
         self._near = Neighbourhoods(prices, self._random)
-        seats, turns = (2500, 3) if visits <= TINY else (1000, 1)
-        self._core = _Kind("SCIP", seats, 1.5, growth=1.7, luck=0.3, turns=turns)
-        self._part = _Kind("CP_SAT", 500, 0.25, growth=1.12, luck=1.0, turns=3)
+        seats, seconds, turns = (2500, 1.5, 3) if visits <= TINY else (1000, 0.6, 1)
+        self._core = _Kind("SCIP", seats, seconds, growth=1.7, luck=0.3, turns=turns)
+        self._part = _Kind("CP_SAT", 400, 0.15, growth=1.12, luck=1.0, turns=5)
 
     def run(self, seconds_left: Callable[[], float]) -> Iterator[None]:
         """Improve the board, yielding after each gain, until proven best, stuck or out of time."""
@@ -77,7 +78,7 @@ class Search:
             try:
                 while seconds_left() > 0 and fruitless < PATIENCE and self.cost > self.bound:
                     if len(running) < THREADS:
-                        trial = self._trial([each.kind for each in running.values()])
+                        trial = self._trial(running.values(), seconds_left())
                         seconds = min(seconds_left(), trial.kind.seconds)
                         running[pool.submit(trial.model.solve, seconds)] = trial
                     pause = 0 if len(running) < THREADS else 0.05
@@ -94,12 +95,14 @@ class Search:
         for future, trial in running.items():
             self._conclude(trial, future.result())
 
-    def _trial(self, running: list[_Kind]) -> _Trial:
+    def _trial(self, running: Iterable[_Trial], seconds_left: float) -> _Trial:
         board = self.board
-        kind = min(self._core, self._part, key=lambda each: each.wasted / each.turns)
+        kinds = [self._core, self._part] if seconds_left > CORE_NEEDS else [self._part]
+        kind = min(kinds, key=lambda each: each.wasted / each.turns)
         kind.wasted += 1
         # A second core of the same size would only repeat the first.
-        seats = int(kind.seats / 2 if kind is self._core and kind in running else kind.seats)
+        second = kind is self._core and any(each.kind is kind for each in running)
+        seats = int(kind.seats / 2 if second else kind.seats)
         first, visits = self._first(kind, seats)
         reach = Reach(seats, visits, kind.luck)
         options, closed = self._near.grow(first, reach, gap=self.cost - self._floor)
