@@ -103,8 +103,7 @@ class Search:
         # A second core of the same size would only repeat the first.
         second = kind is self._core and any(each.kind is kind for each in running)
         seats = int(kind.seats / 2 if second else kind.seats)
-        first, visits = self._first(kind, seats)
-        reach = Reach(seats, visits, kind.luck)
+        first, reach = self._first(kind, seats)
         options, closed = self._near.grow(first, reach, gap=self.cost - self._floor)
         with board.without(options):
             model = Model(board, options, kind.engine, self.comfort)
@@ -113,17 +112,21 @@ class Search:
         start = {visit: board.seats[visit] for visit in board.away}
         return _Trial(model, kind, seats, start, whole=kind is self._core and everyone and closed)
 
-    def _first(self, kind: _Kind, seats: int) -> tuple[list[Visit], int]:
-        """The visits that a neighbourhood grows from, and how many it may grow to."""
+    def _first(self, kind: _Kind, seats: int) -> tuple[list[Visit], Reach]:
+        """The visits that a neighbourhood grows from, and how far."""
         board, near, random = self.board, self._near, self._random
         if kind is self._core:
             everyone = board.seats if self.comfort else board.away
             if len(everyone) <= SMALL:
-                return list(everyone), len(board.seats) + 1
+                return list(everyone), Reach(seats, len(board.seats) + 1, kind.luck)
         anyone = not board.away or (self.comfort and random.random() < 0.5)
         centre = random.choice(list(board.seats)) if anyone else near.regretful()
         visits = seats // random.randint(4, 16)
-        return near.around(centre, int(visits * random.uniform(0, 0.6))), visits
+        others, luck = int(visits * random.uniform(0, 0.6)), kind.luck
+        if board.seats[centre] is None and random.random() < 0.7:
+            # Any place beats none, and prices have not risen enough to point to the far ones.
+            others, luck = random.randint(0, 5), 3.0
+        return near.around(centre, others), Reach(seats, visits, luck)
 
     def _conclude(self, trial: _Trial, solved: Solved) -> bool:
         """Other changes were made meanwhile: add these to them, or put these in their place."""
