@@ -7,8 +7,9 @@ import sqlalchemy as sa
 import ifcurrent
 from tests.integrations import tasks
 from tests.integrations.fleets import CeleryFleet, TemporalFleet
-from tests.integrations.servers import redis_server, temporal_server, until
+from tests.integrations.servers import redis_server, temporal_server
 from tests.integrations.tasks import cells
+from tests.support.waiting import eventually
 
 
 class Cells:
@@ -43,18 +44,18 @@ class Cells:
         return list(map(json.loads, log.read_text().splitlines())) if log.exists() else []
 
     def computing(self, id, number=1):
-        return until(lambda: self.attempts(id)[number - 1 :])[0]
+        return eventually(lambda: self.attempts(id)[number - 1 :])[0]
 
     def cue(self, id, name):
         (self.folder / f"{id}.{name}").touch()
 
     def await_cue(self, id, name):
-        until((self.folder / f"{id}.{name}").exists)
+        eventually((self.folder / f"{id}.{name}").exists)
 
     def committed(self, id):
         """Wait until a worker stands between COMMIT and its acknowledgement, and return its pid."""
         self.await_cue(id, "committed")
-        return int(until((self.folder / f"{id}.committed").read_text))
+        return int(eventually((self.folder / f"{id}.committed").read_text))
 
     def outcomes(self, handle):
         return [decision.outcome for decision in reversed(self.store.decisions(key=handle.id))]

@@ -15,8 +15,8 @@ from anyio.from_thread import start_blocking_portal
 from temporalio.client import Client, WorkflowFailureError
 
 from ifcurrent.integrations import Failed, Verdict, celery, temporal
-from tests.integrations.servers import until
 from tests.integrations.worker import celery_app
+from tests.support.waiting import eventually
 
 
 class Fleet:
@@ -120,12 +120,12 @@ class CeleryFleet(Fleet):
         return self.send(task, handle.id)
 
     def verdict(self, handle):
-        until(handle.ready)
+        eventually(handle.ready)
         assert handle.successful(), handle.traceback
         return Verdict(**handle.result)
 
     def failure(self, handle):
-        until(handle.ready)
+        eventually(handle.ready)
         assert isinstance(handle.result, Failed), handle.result
         return handle.result.code, handle.result.message
 
@@ -133,7 +133,7 @@ class CeleryFleet(Fleet):
         celery.cancel(handle)
 
     def was_cancelled(self, handle):
-        until(lambda: f"[{handle.id}] ignored" in self.log())
+        eventually(lambda: f"[{handle.id}] ignored" in self.log())
         return handle.state == "REVOKED"
 
     def records(self, handle):

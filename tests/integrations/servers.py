@@ -4,23 +4,12 @@ import os
 import socket
 import subprocess
 import tempfile
-import time
 from contextlib import contextmanager
 from pathlib import Path
 
 from tests.support.postgres import free_port
 from tests.support.programs import require
-
-PATIENCE = 120
-
-
-def until(look):
-    """Wait for something that another process does, and return it."""
-    give_up_at = time.monotonic() + PATIENCE
-    while not (found := look()):
-        assert time.monotonic() < give_up_at, "It never happened."
-        time.sleep(0.05)
-    return found
+from tests.support.waiting import eventually
 
 
 class Server:
@@ -38,7 +27,7 @@ class Server:
                 stdout=output,
                 stderr=output,
             )
-        until(lambda: self._ready in log.read_text() or self._process.poll() is not None)
+        eventually(lambda: self._ready in log.read_text() or self._process.poll() is not None)
         assert self._process.poll() is None, log.read_text()
         socket.create_connection(("127.0.0.1", self._port)).close()
 

@@ -3,8 +3,8 @@ from celery import Celery
 
 import ifcurrent
 from ifcurrent.integrations.celery import register, signature
-from tests.integrations.servers import until
 from tests.integrations.tasks import SECRET, Double, Once
+from tests.support.waiting import eventually
 
 
 def test_a_redelivery_does_not_undo_a_stale_decision(celery, table):
@@ -24,7 +24,7 @@ def test_two_deliveries_at_once_write_once(celery, table):
         handle = celery.send(task, f"twice-{cell}")
     table.computing(cell, 2)
     table.cue(cell, "go1")
-    until(lambda: celery.log().count(f"[{handle.id}] succeeded") == 2)
+    eventually(lambda: celery.log().count(f"[{handle.id}] succeeded") == 2)
     assert (table.written(cell), table.outcomes(handle)) == ((2, 1), ["APPLIED"])
 
 

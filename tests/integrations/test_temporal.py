@@ -4,12 +4,12 @@ import pytest
 from temporalio.client import WorkflowFailureError, WorkflowUpdateFailedError
 
 from ifcurrent.integrations.temporal import Guarded, order
-from tests.integrations.servers import until
 from tests.integrations.tasks import Double
+from tests.support.waiting import eventually
 
 
 def proposal_of(temporal, handle):
-    return until(lambda: temporal.call(handle.query, Guarded.proposal))
+    return eventually(lambda: temporal.call(handle.query, Guarded.proposal))
 
 
 def answer(temporal, handle, update, proposal, by):
@@ -20,7 +20,7 @@ def test_compute_has_its_own_queue_and_never_starts_on_a_stale_ticket(temporal, 
     edited, deleted = table.new(), table.new()
     handles = [temporal.send(Double(cell), compute_queue="gpu") for cell in (edited, deleted)]
     for handle in handles:
-        until(lambda h=handle: "ifcurrent.compute" in temporal.records(h))
+        eventually(lambda h=handle: "ifcurrent.compute" in temporal.records(h))
     table.edit(edited, 5)
     table.delete(deleted)
     worker = temporal.hire(queue="gpu", compute_only=True)  # This one has an AsyncStore.
@@ -89,7 +89,9 @@ def test_a_cancellation_after_the_commit_does_not_disown_the_write(temporal, tab
     handle = temporal.send(Double(cell := table.new(), pause=True))
     table.committed(cell)
     temporal.cancel(handle)
-    until(lambda: "TASK_COMPLETED" in temporal.records(handle).partition("CANCEL_REQUESTED")[2])
+    eventually(
+        lambda: "TASK_COMPLETED" in temporal.records(handle).partition("CANCEL_REQUESTED")[2]
+    )
     table.cue(cell, "acknowledge")
     assert (temporal.verdict(handle).outcome, table.written(cell)) == ("APPLIED", (2, 1))
 

@@ -13,7 +13,7 @@ import sqlalchemy as sa
 
 import ifcurrent
 from tests.integrations import tasks
-from tests.integrations.servers import PATIENCE, until
+from tests.support.waiting import PATIENCE, eventually
 
 
 def open_cells(settings):
@@ -30,7 +30,7 @@ def open_cells(settings):
         task = record.info.pop("applied", None)
         if task and task.pause:
             (folder / f"{task.id}.committed").write_text(str(os.getpid()))
-            until((folder / f"{task.id}.acknowledge").exists)
+            eventually((folder / f"{task.id}.acknowledge").exists)
 
     return store, tasks.REGISTERED
 

@@ -14,7 +14,8 @@ import ifcurrent
 from ifcurrent.backends.retrying import Fault
 from ifcurrent.jobs import convoy, runner, slots, worker
 from tests.jobs.tasks import Double, items, results
-from tests.jobs.world import PATIENCE, Pause, eventually, from_now
+from tests.jobs.world import PATIENCE, Pause, from_now
+from tests.support.waiting import eventually
 
 ITEMS = range(1, 7)
 DOUBLED = [item * 20 for item in ITEMS]

@@ -9,9 +9,10 @@ import pytest
 
 from tests.jobs.processes import Fatal, worker_process
 from tests.jobs.tasks import Double, DoubleAndTell, Notice
-from tests.jobs.world import World, eventually, from_now
+from tests.jobs.world import World, from_now
 from tests.support.flavours import Flavour
 from tests.support.postgres import Postgres
+from tests.support.waiting import eventually
 
 
 def kinds_of_event(job):

@@ -11,7 +11,8 @@ from sqlalchemy.ext.asyncio import AsyncSession
 import ifcurrent
 from ifcurrent import Change, JobError, Permanent, Retry, testing
 from tests.jobs.tasks import Double, DoubleAndTell, Notice, items
-from tests.jobs.world import PATIENCE, Pause, eventually, from_now
+from tests.jobs.world import PATIENCE, Pause, from_now
+from tests.support.waiting import eventually
 
 on_postgres = pytest.mark.only(backend="postgres")
 

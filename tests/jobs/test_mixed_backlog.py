@@ -9,7 +9,7 @@ import pytest
 import ifcurrent
 from ifcurrent.jobs import convoy, runner, slots
 from tests.jobs.tasks import Notice, items, read_item, results
-from tests.jobs.world import eventually
+from tests.support.waiting import eventually
 
 JOBS = 120
 CONCURRENCY = 3

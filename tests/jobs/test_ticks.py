@@ -8,7 +8,8 @@ from ifcurrent import JobError, Permanent, SetupError
 from ifcurrent.backends import schema
 from ifcurrent.jobs import housekeeping
 from tests.jobs.tasks import Double
-from tests.jobs.world import Pause, eventually, from_now
+from tests.jobs.world import Pause, from_now
+from tests.support.waiting import eventually
 
 DAY = 86400
 

@@ -12,8 +12,9 @@ from ifcurrent import testing
 from ifcurrent.guard import runtime
 from ifcurrent.jobs import claims, intake, worker
 from tests.jobs.tasks import Double, DoubleAndTell, Notice
-from tests.jobs.world import PATIENCE, Pause, World, eventually, from_now
+from tests.jobs.world import PATIENCE, Pause, World, from_now
 from tests.support.flavours import Flavour
+from tests.support.waiting import eventually
 
 LISTENERS = """SELECT pid FROM pg_stat_activity
     WHERE datname = current_database() AND query LIKE 'LISTEN%' AND state = 'idle'"""

@@ -1,7 +1,6 @@
 """A database for the ledger's tests, and stores on it that blocking test code can drive."""
 
 import threading
-import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager
 from dataclasses import replace
@@ -16,18 +15,10 @@ from ifcurrent.jobs import housekeeping
 from tests.jobs.tasks import Double, DoubleAndTell, Notice, Script, items, metadata, results
 from tests.support.flavours import spare_the_disk
 from tests.support.proxy import cutting_proxy
+from tests.support.waiting import eventually
 
 PATIENCE = 30
 """Seconds after which a test gives up on an event. No passing test waits that long."""
-
-
-def eventually(condition):
-    """Wait for what another thread or process shows only in the database."""
-    give_up_at = time.monotonic() + PATIENCE
-    while not (found := condition()):
-        assert time.monotonic() < give_up_at, "It never happened."
-        time.sleep(0.02)
-    return found
 
 
 def from_now(seconds):

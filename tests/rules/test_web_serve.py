@@ -3,7 +3,6 @@
 import re
 import subprocess
 import sys
-import time
 from pathlib import Path
 
 import httpx2
@@ -12,16 +11,9 @@ from tests.rules.histories import Project
 from tests.rules.model_server import PATIENCE
 from tests.rules.shop import FILES, RENAMED
 from tests.rules.team import PASSWORD
+from tests.support.waiting import eventually
 
 PROGRAM = Path(sys.executable).with_name("ifcurrent-rules")
-
-
-def eventually(ask):
-    deadline = time.monotonic() + PATIENCE
-    while not (answer := ask()):
-        assert time.monotonic() < deadline
-        time.sleep(0.1)
-    return answer
 
 
 def test_one_process_serves_rescans_and_drafts_and_stops_cleanly(url, tmp_path, monkeypatch):
