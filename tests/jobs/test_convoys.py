@@ -293,6 +293,31 @@ def test_a_connection_that_drops_at_a_convoys_commit_costs_no_second_run(
     assert len(Together.transactions) == len(ITEMS) * (2 if cut == "before" else 1)
 
 
+@pytest.mark.only(asynchronous=False)
+def test_with_many_slots_a_convoy_sets_out_alone(world, monkeypatch):
+    """In a crowd it would take so long that the task never got another."""
+    monkeypatch.setattr(slots, "SETTLING", 3600)
+    monkeypatch.setattr(slots, "MOST_SEATS", slots.FEWEST_SEATS)
+    launch, crowds = slots.Slots._launch, []
+
+    def counting(self, work, claims):
+        if isinstance(work, convoy.Convoy):
+            moving = [other for other in self.convoys() if not other.landing]
+            singles = [other for other in self.running.copy() if isinstance(other, runner.Run)]
+            crowds.append((len(moving), len(singles) >= slots.CROWD))
+        launch(self, work, claims)
+
+    monkeypatch.setattr(slots.Slots, "_launch", counting)
+    store = world.open_store(Together)
+    with world.outside.begin() as tx:
+        for number in range(150):
+            ifcurrent.enqueue(tx, Together(number % 20 + 1))
+    store.work(until_idle=True, concurrency=30)
+    assert len(world.results()) == 150
+    assert {moving for moving, _ in crowds} == {0}
+    assert crowds.count((0, True)) <= 1  # One may have been claimed just as the task proved quick.
+
+
 def test_a_worker_that_stops_gives_a_convoy_back_at_no_cost(world, script, proven):
     store, slow = world.open_store(Together), Pause()
     ids = [store.enqueue(Together(item)) for item in ITEMS]

@@ -43,12 +43,20 @@ class Intake:
         if time.monotonic() >= self._unlisted_due_at:
             self.report_unlisted()
         started = self._start_starved() + self._start_suspect()
-        free, wanted, claimed = min(self._slots.free, MAX_BATCH), self._slots.wanted(), 0
+        wanted, claimed = self._slots.wanted(), 0
+        # No more than one convoy can take: several at once would all look slow.
+        seats = [count for count in map(self._slots.seats, wanted) if count > 1]
+        free = min(self._slots.free, MAX_BATCH, *seats)
         queue = self._queue_of(wanted)
         if free and wanted and (surely or self._backend.snapshot(queue.any_due)):
             claimed = len(self._start(partial(self._claim_due, queue=queue, free=free)))
         self._backlogged = claimed >= free
         return started + claimed
+
+    @property
+    def has_more(self) -> bool:
+        """The last claim got all that it asked for, and there are slots left."""
+        return self._backlogged and self._slots.free > 0
 
     def tend(self) -> None:
         """See to the jobs that convoys have left: each gets a slot, or goes back to the queue."""
@@ -111,12 +119,11 @@ class Intake:
             else:
                 loads.append([claim])
         for task, first in companions.items():
-            loads += self._fill_convoys(unit, task, first)
+            loads.append(self._fill_convoy(unit, task, first))
         return loads
 
-    def _fill_convoys(self, unit: SqlUnit, task: str, claims: list[Claim]) -> Loads:
-        seats = self._slots.seats(task)
-        more = self._queue_of(frozenset([task])).claim(unit, -len(claims) % seats)
+    def _fill_convoy(self, unit: SqlUnit, task: str, claims: list[Claim]) -> list[Claim]:
+        spare = max(0, self._slots.seats(task) - len(claims))
+        more = self._queue_of(frozenset([task])).claim(unit, spare)
         hand_back(unit, [claim for claim in more if not claim.is_routine])
-        claims = claims + [claim for claim in more if claim.is_routine]
-        return [claims[first : first + seats] for first in range(0, len(claims), seats)]
+        return claims + [claim for claim in more if claim.is_routine]

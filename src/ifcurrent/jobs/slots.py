@@ -3,6 +3,7 @@
 import logging
 import math
 import time
+from collections import Counter
 from concurrent.futures import Future
 from dataclasses import dataclass
 from functools import partial
@@ -17,11 +18,15 @@ from ifcurrent.jobs.runner import Run
 log = logging.getLogger("ifcurrent")
 
 FEWEST_SEATS = 12
-MOST_SEATS = 50
+MOST_SEATS = 100
 CONVOY_SECONDS = 0.1
 QUICK_IN_A_ROW = 16
 SETBACK = 100
 """How many more quick jobs it takes, after a convoy that did more harm than good."""
+CROWD = 3
+"""So many single jobs beside a task's first convoy would make it look slow, so they end first."""
+SETTLING = 0.1
+"""Seconds without one of them ending, after which the convoy sets out all the same."""
 SLOT_WAIT = 1.0
 """Seconds that a job left by its convoy waits for a slot, before other workers may have it."""
 
@@ -32,15 +37,23 @@ class Pace:
 
     streak: int = 0
     fitting: int = MOST_SEATS
+    settling_until: float = 0.0
 
     @property
     def seats(self) -> int:
         streak = self.streak
         return min(streak, self.fitting) if streak >= QUICK_IN_A_ROW else 1
 
+    @property
+    def settling(self) -> bool:
+        """The task has just proven quick, and its single jobs are still ending one by one."""
+        return self.seats > 1 and time.monotonic() < self.settling_until
+
     def after_run(self, run: Run) -> None:
         if run.quick is not None:
             self.streak = self.streak + 1 if run.quick else min(self.streak, 0)
+        if self.settling or (run.quick and self.streak == QUICK_IN_A_ROW):
+            self.settling_until = time.monotonic() + SETTLING
 
     def after_convoy(self, convoy: Convoy) -> None:
         fitting = int(convoy.size * CONVOY_SECONDS / max(convoy.age, 0.001))
@@ -78,10 +91,16 @@ class Slots:
     def convoys(self) -> list[Convoy]:
         return [work for work in self.running.copy() if isinstance(work, Convoy)]
 
+    def need_tending(self) -> bool:
+        """Whether something is due soon that no ending job would announce."""
+        return bool(self.convoys()) or any(pace.settling for pace in self._paces.values())
+
     def wanted(self) -> frozenset[str]:
         """The tasks to claim. Beside their convoy, more jobs would only fight it for the GIL."""
         moving = {c.task for c in self.convoys() if not (c.late or c.landing)}
-        return frozenset(self._ledger.registry.keys() - moving)
+        alone = Counter(work.claim.task for work in self.running.copy() if isinstance(work, Run))
+        crowded = {t for t, pace in self._paces.items() if alone[t] >= CROWD and pace.settling}
+        return frozenset(self._ledger.registry.keys() - moving - crowded)
 
     def seats(self, task: str) -> int:
         return self._paces[task].seats if task in self._paces else 1

@@ -14,7 +14,7 @@ from ifcurrent.backends.dialect import Mode
 from ifcurrent.backends.unit import SqlUnit
 from ifcurrent.guard.runtime import Signal, join, sleep
 from ifcurrent.jobs.claims import Claim, hand_back
-from ifcurrent.jobs.intake import MAX_BATCH, Intake
+from ifcurrent.jobs.intake import Intake
 from ifcurrent.jobs.ledger import Ledger, worker_name
 from ifcurrent.jobs.slots import Slots
 from ifcurrent.jobs.sweep import sweep
@@ -88,9 +88,11 @@ class Worker:
                 if not failing:
                     log.warning("Cannot claim work (%s); still trying", type(error).__name__)
                 claimed, failing = 0, True
-            patient = failing or (self._listener.listening and not self._slots.convoys())
+            patient = failing or (self._listener.listening and not self._slots.need_tending())
             pause = POLL_WHEN_LISTENING if patient else POLL_OTHERWISE
-            woken = claimed >= MAX_BATCH or self._runtime.wait(self._wake, pause)
+            woken = (bool(claimed) and self._intake.has_more) or self._runtime.wait(
+                self._wake, pause
+            )
             if woken and claimed:
                 self._gather_slots()
 
