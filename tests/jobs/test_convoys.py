@@ -294,28 +294,24 @@ def test_a_connection_that_drops_at_a_convoys_commit_costs_no_second_run(
 
 
 @pytest.mark.only(asynchronous=False)
-def test_with_many_slots_a_convoy_sets_out_alone(world, monkeypatch):
-    """In a crowd it would take so long that the task never got another."""
+def test_a_task_that_has_proven_quick_is_not_claimed_until_its_crowd_has_ended(
+    world, script, monkeypatch
+):
+    """In a crowd its first convoy would take so long that it never got another."""
     monkeypatch.setattr(slots, "SETTLING", 3600)
-    monkeypatch.setattr(slots, "MOST_SEATS", slots.FEWEST_SEATS)
-    launch, crowds = slots.Slots._launch, []
-
-    def counting(self, work, claims):
-        if isinstance(work, convoy.Convoy):
-            moving = [other for other in self.convoys() if not other.landing]
-            singles = [other for other in self.running.copy() if isinstance(other, runner.Run)]
-            crowds.append((len(moving), len(singles) >= slots.CROWD))
-        launch(self, work, claims)
-
-    monkeypatch.setattr(slots.Slots, "_launch", counting)
-    store = world.open_store(Together)
-    with world.outside.begin() as tx:
-        for number in range(150):
-            ifcurrent.enqueue(tx, Together(number % 20 + 1))
-    store.work(until_idle=True, concurrency=30)
-    assert len(world.results()) == 150
-    assert {moving for moving, _ in crowds} == {0}
-    assert crowds.count((0, True)) <= 1  # One may have been claimed just as the task proved quick.
+    monkeypatch.setattr(slots, "QUICK_IN_A_ROW", 2)
+    wanted, seen = slots.Slots.wanted, []
+    monkeypatch.setattr(slots.Slots, "wanted", lambda self: seen.append(wanted(self)) or seen[-1])
+    store, crowd = world.open_store(Together), Pause()
+    for item in range(1, slots.CROWD + 3):
+        store.enqueue(Together(item))
+    script.then(*[crowd] * slots.CROWD)
+    with world.working(store):
+        eventually(lambda: seen and not seen[-1])
+        waiting = store.enqueue(Together(20))
+        assert (len(world.results()), store.job(waiting).state) == (2, "waiting")
+        crowd.release()
+        assert world.finished(waiting).outcome == "APPLIED"
 
 
 def test_a_worker_that_stops_gives_a_convoy_back_at_no_cost(world, script, proven):
