@@ -117,7 +117,7 @@ def test_database_outage():
     with Postgres() as server, server.database() as url, closing(World(url)) as world:
         console, job_id = Client.of(world.store), world.store.enqueue(Summarise(101))
         world.meanwhile[101].append(lambda: (computing.set(), crashed.wait()))
-        with closing(world.open(patience=0.1)) as store, ThreadPoolExecutor(1) as pool:
+        with closing(world.open(patience=60)) as store, ThreadPoolExecutor(1) as pool:
             pool.submit(store.work, lease=2, stop=stop)
             try:
                 assert computing.wait(60)
