@@ -496,6 +496,8 @@ def test_edits_to_an_instance_from_read_outlive_the_convoys_rollback(
     faults = [BlockingIOError()] * contended
     passing = {BlockingIOError: Fault.CONTENDED}
     monkeypatch.setattr(store._sql.dialect, "fault", lambda error: passing.get(type(error)))
+    # Afterwards one at a time: side by side, one could lose its edits to a serialization failure.
+    monkeypatch.setattr(slots.Slots, "free", property(lambda self: 0 if self.running else 1))
     jobs = run_together([Edits(1), Edits(2)], store=store)
     assert [(job.outcome, job.attempts) for job in jobs] == [("APPLIED", 1)] * 2
     assert world.execute("SELECT value FROM items WHERE id < 3 ORDER BY id") == [(20,), (40,)]
