@@ -289,6 +289,19 @@ def test_a_branch_behind_head_gains_none_of_heads_commits(project):
     assert project.git("diff", "--name-only", main, "main") == "AGENTS.md"
 
 
+def test_a_branch_that_only_a_remote_has_is_continued_from_there(project):
+    main = project.repository.head()
+    project.git("update-ref", "refs/remotes/origin/main", main)
+    project.git("branch", "--move", "feature")
+    project.commit({"unfinished.py": ""})
+
+    with pytest.raises(Invalid, match="remote's branch"):
+        to_branch(project, imported(project, style=KIND), "origin/main")
+    to_branch(project, imported(project, style=KIND), "main")
+
+    assert project.git("rev-parse", "main^", "origin/main").split() == [main, main]
+
+
 def test_a_branch_that_moved_after_the_plan_keeps_its_commit(project):
     plan = plan_sync(project.repository, imported(project, style=KIND), "rules/update")
     theirs = to_branch(project, imported(project, style="# Style\nTheirs."))

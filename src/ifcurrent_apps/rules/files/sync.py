@@ -9,7 +9,13 @@ from ifcurrent_apps.rules.files.disk import Update, read_file, replace_files
 from ifcurrent_apps.rules.files.document import MAX_FILE_BYTES, Section, fit_text, parse
 from ifcurrent_apps.rules.files.keys import keyed_sections
 from ifcurrent_apps.rules.files.markdown import tidy
-from ifcurrent_apps.rules.git.branches import OUR_BRANCHES, branch_tip, create_commit, move_branch
+from ifcurrent_apps.rules.git.branches import (
+    OUR_BRANCHES,
+    branch_tip,
+    create_commit,
+    move_branch,
+    remote_tip,
+)
 from ifcurrent_apps.rules.git.repository import Repository
 from ifcurrent_apps.site.errors import Invalid
 
@@ -105,16 +111,17 @@ def commit_plan(repository: Repository, plan: Plan, message: str) -> str | None:
 
 
 def _branch(repository: Repository, name: str) -> Branch:
-    """A branch is continued from its tip: starting from HEAD would hand it HEAD's commits too.
+    """A branch is continued, if need be from a remote's: from HEAD, it would get HEAD's commits.
 
     Only one of our own starts afresh, once it is merged.
     """
     tip = branch_tip(repository, name)
     if (head := repository.head()) is None:
         raise Invalid("The repository has no commit for a branch to start from. Commit first.")
-    if tip is None or (name.startswith(OUR_BRANCHES) and repository.is_ancestor(tip, head)):
+    last = tip or remote_tip(repository, name)
+    if last is None or (name.startswith(OUR_BRANCHES) and repository.is_ancestor(last, head)):
         return Branch(name, tip, head)
-    return Branch(name, tip, tip)
+    return Branch(name, tip, last)
 
 
 def _committed(

@@ -28,6 +28,8 @@ def branch_tip(repository: Repository, branch: str) -> str | None:
         raise Invalid(
             f"{branch!r} is not a valid branch name. Use one like rules/update.", field="branch"
         )
+    if repository.resolve(f"refs/remotes/{branch}"):
+        raise Invalid(f"{branch} is a remote's branch. Leave out the remote.", field="branch")
     if f"branch {ref}" in repository.git.line("worktree", "list", "--porcelain").splitlines():
         raise Invalid(
             f"The branch {branch} is checked out, and a commit would leave its work tree "
@@ -36,6 +38,12 @@ def branch_tip(repository: Repository, branch: str) -> str | None:
         )
     answer = repository.git.run("show-ref", "--verify", "--hash", ref)
     return None if answer.returncode else answer.stdout.decode().strip()
+
+
+def remote_tip(repository: Repository, branch: str) -> str | None:
+    """Return where a remote had `branch` at the last fetch."""
+    listing = "for-each-ref", "--count=1", "--format=%(objectname)", f"refs/remotes/*/{branch}"
+    return repository.git.line(*listing) or None
 
 
 def create_commit(
