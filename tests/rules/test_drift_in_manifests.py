@@ -117,6 +117,34 @@ def test_plain_words_and_commands_that_still_work_are_not_drift(moved_on, text):
     assert drifts(moved_on, text) == ()
 
 
+def test_a_module_that_comes_with_the_language_is_not_lost_with_its_package(project):
+    modules = dict.fromkeys(["crypto", "uuid"], "1")
+    project.commit({"requirements.txt": "asyncio", "package.json": package(dependencies=modules)})
+    project.commit({"requirements.txt": "", "package.json": "{}"})
+
+    found = drifts(project, "Use `asyncio`, `crypto` and `uuid`.")
+
+    assert [drift.subject for drift in found] == ["uuid"]
+
+
+@pytest.mark.parametrize(
+    ("command", "lost"),
+    [
+        ("pnpm migrate", True),
+        ("pnpm --filter api migrate", False),
+        ("pnpm --filter=api run migrate", False),
+        ("yarn workspace api migrate", False),
+        ("cd ../api && npm run migrate", False),
+    ],
+)
+def test_a_command_that_is_run_elsewhere_is_judged_by_every_manifest(project, command, lost):
+    scripts = package(scripts={"migrate": "prisma migrate"})
+    project.commit({"package.json": scripts})
+    project.commit({"package.json": "{}", "api/package.json": scripts})
+
+    assert bool(drifts(project, f"Run `{command}`.", path="web/AGENTS.md")) == lost
+
+
 def test_a_script_is_followed_through_renames_and_drafted(project):
     for name in ("test", "test:unit", "check"):
         project.commit({"package.json": package(scripts={name: "vitest run"})})

@@ -102,7 +102,8 @@ def test_a_rename_is_found_and_drafted_however_the_path_is_written(renamed, temp
 @pytest.fixture(scope="module")
 def renamed(tmp_path_factory):
     project = Project(tmp_path_factory.mktemp("renamed"))
-    project.commit(files("src/db.py", "app/[id]/(shop)/page.tsx", "my docs/a.md"))
+    project.commit(files("src/db.py", "app/[id]/(shop)/page.tsx", "my docs/a.md", "문서/안내.md"))
+    project.move("문서/안내.md", "문서/소개.md")
     project.move("src/db.py", "src/store.py")
     project.move("app", "web")
     project.move("my docs", "docs")
@@ -121,6 +122,20 @@ def test_brackets_spaces_and_backslashes_belong_to_a_path(renamed, written, repl
     found = drifts(renamed, f"See `{written}`.")
 
     assert [(drift.subject, drift.replacement) for drift in found] == [(written, replacement)]
+
+
+@pytest.mark.parametrize(
+    ("text", "drafted"),
+    [
+        ("[The guide](my%20docs/a.md)", "[The guide](docs/a.md)"),
+        ("[a](문서/안내.md), 문서/안내.md를 읽기", "[a](문서/소개.md), 문서/소개.md를 읽기"),
+        ("[a](%EB%AC%B8%EC%84%9C/안내.md)", "[a](%EB%AC%B8%EC%84%9C/%EC%86%8C%EA%B0%9C.md)"),
+    ],
+)
+def test_a_path_outside_backticks_may_be_escaped_or_in_another_script(renamed, text, drafted):
+    (drift,) = drifts(renamed, text)
+
+    assert apply_rename(text, drift.kind, drift.subject, drift.replacement) == drafted
 
 
 def test_the_draft_leaves_longer_paths_and_urls_alone():

@@ -1,3 +1,5 @@
+from subprocess import CalledProcessError
+
 import pytest
 
 from ifcurrent.testing import after_read
@@ -116,6 +118,16 @@ def test_only_a_rejected_edit_is_overwritten_and_making_it_again_offers_it_again
         assert quick.text() == AGENTS
 
 
+def test_a_rejection_outlasts_the_version_that_is_approved_instead(quick):
+    edit_by_hand(quick)
+    offer = quick.do(reject, quick.sync().kept[0].version_id)
+    better = quick.revise()
+
+    assert (quick.sync().kept[0].rejected, quick.proposals()) == (True, [])
+    assert quick.sync(overwrite_rejected=True).overwritten == [offer.id]
+    assert quick.text() == AGENTS.replace(DATABASE, better.text)
+
+
 def test_an_edit_made_after_a_rejection_is_not_overwritten_with_it(quick):
     edit_by_hand(quick)
     quick.do(reject, quick.sync().kept[0].version_id)
@@ -150,7 +162,8 @@ def test_a_dismissed_edit_stays_in_the_file_and_fails_no_check(quick):
     edit_by_hand(quick)
     quick.do(dismiss, quick.scan()[0].id)
     quick.revise()
-    assert quick.sync().kept == quick.scan() == []
+    assert [(each.key, each.dismissed) for each in quick.sync().kept] == [("database", True)]
+    assert quick.scan() == []
     assert EDITED in quick.text()
 
 
@@ -176,6 +189,50 @@ def test_a_removed_section_is_offered_and_can_come_back(quick):
     quick.sync()
     assert DATABASE in quick.text()
     assert at_rest(quick)
+
+
+def test_a_section_that_is_back_after_its_removal_was_approved_stays(shop):
+    edit_by_hand(shop, "")
+    shop.do(approve, shop.sync().kept[0].version_id)
+    edit_by_hand(shop, DATABASE)
+
+    assert not shop.sync(check=True).updates
+    shop.sync()
+
+    assert shop.text() == AGENTS
+    assert DATABASE in [rule.text for rule in shop.get(list_rules)]
+    assert at_rest(shop)
+
+
+def test_a_removal_that_is_rolled_back_returns_to_its_own_folder(quick):
+    quick.project.write({"web/AGENTS.md": "# Web\n\n## Tabs\n\nUse them.\n"})
+    quick.import_()
+    v1 = quick.rule("tabs").version_id
+    quick.project.write({"web/AGENTS.md": "# Web\n"})
+    quick.do(approve, quick.sync().kept[0].version_id)
+    quick.import_()
+
+    quick.do(rollback, v1)
+
+    assert [update.path for update in quick.sync().updates] == ["web/AGENTS.md"]
+    assert "Use them." in quick.text("web/AGENTS.md")
+    assert at_rest(quick)
+
+
+def test_a_file_with_a_merge_conflict_makes_no_rules_and_no_offers(quick):
+    project = quick.project
+    project.commit({"CLAUDE.md": "Be kind.\n"})
+    project.git("switch", "--create", "theirs")
+    project.commit({"AGENTS.md": AGENTS.replace("one", "two")})
+    project.git("switch", "main")
+    project.commit({"AGENTS.md": AGENTS.replace("one", "three")})
+    with pytest.raises(CalledProcessError):
+        project.git("merge", "theirs")
+
+    imported = quick.import_()
+
+    assert "merge conflict" in imported.skipped["AGENTS.md"]
+    assert (len(quick.get(list_rules)), quick.proposals()) == (4, [])
 
 
 def test_a_rejected_removal_is_put_back(quick):

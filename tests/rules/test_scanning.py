@@ -5,6 +5,7 @@ from datetime import timedelta
 import pytest
 
 from ifcurrent.testing import advance, after_read
+from ifcurrent_apps.rules.approval.human import reject
 from ifcurrent_apps.rules.findings.findings import get_finding, list_findings
 from ifcurrent_apps.rules.findings.triage import Citation, dismiss, file_finding
 from ifcurrent_apps.rules.git.repository import Repository
@@ -41,6 +42,18 @@ def test_a_finding_resolves_when_the_file_returns_and_reopens_when_it_goes(small
     assert small_shop.get(get_finding, finding.id).status == "resolved"
     small_shop.project.move("src/db.py", "src/queries.py")
     assert [(f.status, f.replacement) for f in small_shop.scan()] == [("open", "src/queries.py")]
+
+
+def test_drift_that_a_hand_edit_mends_is_not_reported_unless_the_edit_is_rejected(shop):
+    shop.renamed()
+    shop.project.write({"AGENTS.md": AGENTS.replace("every", "each")})
+    assert [finding.kind for finding in shop.scan()] == ["hand_edit", "path"]
+
+    shop.project.write({"AGENTS.md": AGENTS.replace("db.py", "queries.py")})
+    assert [finding.kind for finding in shop.scan()] == ["hand_edit"]
+
+    shop.do(reject, shop.proposals()[0].id)
+    assert [finding.kind for finding in shop.scan()] == ["hand_edit", "path"]
 
 
 def test_a_finding_follows_a_second_rename(small_shop):

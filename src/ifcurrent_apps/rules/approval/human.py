@@ -9,6 +9,7 @@ from ifcurrent_apps.rules.approval.premises import Case, read_case
 from ifcurrent_apps.rules.audit.log import Edit
 from ifcurrent_apps.rules.codes import conflict, require_applied
 from ifcurrent_apps.rules.columns import storable
+from ifcurrent_apps.rules.delivery.hand_edits import note_removal
 from ifcurrent_apps.rules.rulebook.rules import Rule, get_rule
 from ifcurrent_apps.rules.rulebook.versions import (
     Origin,
@@ -50,6 +51,9 @@ class ApproveVersion(WorkspaceTask[Case, str]):
         reviewer = accounts.person(tx, self.workspace_id, self.user_id)
         require_approver(tx, reviewer, case.rule, case.proposal.author_id)
         make_current(self.edit(tx), case.rule, self.version_id, case.proposal.number, note)
+        if not case.proposal.text:
+            (removal,) = case.findings.values()
+            note_removal(tx, removal, case.proposal.number)
 
 
 def require_approver(tx: sa.Connection, actor: Person, rule: Rule, author_id: int | None) -> None:

@@ -65,16 +65,16 @@ def sync(
         say(f"Committed {synced.commit[:7]} to {branch}. Push it to open a pull request.")
     for kept in synced.kept:
         say(_describe(kept, branch))
-        if kept.version_id and not kept.rejected:  # it may undo a newer version, and says so
+        if kept.version_id and not (kept.rejected or kept.dismissed):  # it may undo a newer one
             with at.service.engine.connect() as tx:
                 say(f"  {get_version(tx, at.actor, kept.version_id).rationale}")
     for reason in synced.skipped.values():
         say(f"Warning: {reason}", err=True)
     if synced.skipped:
         raise typer.Exit(EXIT_BAD_INPUT)
-    if synced.kept or (check and synced.updates):
+    if any(not kept.dismissed for kept in synced.kept) or (check and synced.updates):
         raise typer.Exit(EXIT_CONFLICT)
-    if not synced.updates:
+    if not (synced.updates or synced.kept):
         say(
             f"There is nothing to add to {branch}." if branch else "The files say what is approved."
         )
@@ -90,6 +90,8 @@ def _describe(kept: Kept, branch: str | None) -> str:
         )
     if kept.version_id is None:
         return f"{what}. Run `import` to offer that as a new version."
+    if kept.dismissed:
+        return f"{what}. Its finding was dismissed, so the approved text is not written there."
     if kept.rejected:
         limit = " while the file is there" if kept.removed else ""
         return f"{what}, and that was rejected. Undo it, or pass --overwrite-rejected{limit}."

@@ -8,6 +8,7 @@ import sqlalchemy as sa
 
 from ifcurrent_apps.rules.audit.log import Edit
 from ifcurrent_apps.rules.delivery.layout import Placement
+from ifcurrent_apps.rules.delivery.tables import placements
 from ifcurrent_apps.rules.findings.findings import (
     HAND_EDIT,
     UNSETTLED,
@@ -74,6 +75,7 @@ Rejected = dict[tuple[str | None, str], Offer]  # by path and key
 def offer(edit: Edit, repository_id: int, found: list[HandEdit], unread: set[str]) -> None:
     """Offer each edit once, and take back offers of what the files no longer say."""
     standing = {(each.rule.version_id, each.claim.fingerprint): each for each in found}
+    rejected = rejected_edits(edit.tx, repository_id)
     for finding in _standing(edit.tx, repository_id):
         if (finding.version_id, finding.fingerprint) not in standing and finding.file not in unread:
             set_status(edit, [finding], FindingStatus.RESOLVED)
@@ -83,7 +85,18 @@ def offer(edit: Edit, repository_id: int, found: list[HandEdit], unread: set[str
                 conclude(edit, finding.rule_id, offered.version_id, VersionStatus.WITHDRAWN, note)
     for opened in add_findings(edit, [(each.rule, each.claim) for each in found]):
         each = standing[opened.version_id, opened.fingerprint]
-        add_version(edit, each.rule, each.wording, [opened])
+        earlier = rejected.get((opened.file, opened.subject))
+        if earlier and earlier.text == each.text:  # only the rule has moved on: the verdict holds
+            link = {"version_id": earlier.version_id, "finding_id": opened.id}
+            edit.tx.execute(finding_links.insert().values(workspace_id=edit.workspace_id, **link))
+        else:
+            add_version(edit, each.rule, each.wording, [opened])
+
+
+def note_removal(tx: sa.Connection, finding: Finding, number: int) -> None:
+    """Version `number` adopts this removal. A section that turns up again is somebody's new one."""
+    where = {"repository_id": finding.repository_id, "path": finding.file, "key": finding.subject}
+    tx.execute(placements.update().filter_by(**where).values(text="", number=number))
 
 
 def offer_for(tx: sa.Connection, finding: Finding) -> Offer | None:
@@ -104,6 +117,15 @@ def rejected_edits(tx: sa.Connection, repository_id: int) -> Rejected:
         (finding.file, finding.subject): offered
         for finding in _standing(tx, repository_id)
         if (offered := offer_for(tx, finding)) and offered.status == VersionStatus.REJECTED
+    }
+
+
+def waiting_edits(tx: sa.Connection, repository_id: int) -> dict[int, str]:
+    """By rule, the text of an edit that has no verdict yet."""
+    return {
+        finding.rule_id: offered.text
+        for finding in _standing(tx, repository_id)
+        if (offered := offer_for(tx, finding)) and offered.status == VersionStatus.PROPOSED
     }
 
 

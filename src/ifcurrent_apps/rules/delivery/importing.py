@@ -142,14 +142,17 @@ class _Intake:
     def _find_moved(self, missing: list[Placement]) -> None:
         """A section that is gone has moved to another file, or somebody removed it."""
         by_text = {section.text: where for where, (_, section) in self.unclaimed.items()}
+        present = {file.path for file in self.files.files}
         for placement in missing:
-            rule = self.layout.rules.get(placement.rule_id)
+            rule, ours = self.layout.rules.get(placement.rule_id), self.layout.ours(placement)
             if where := by_text.pop(placement.text, None):
                 self._recognise(placement, *where)
-            elif rule and rule.text and "" not in self.layout.ours(placement):
+            elif rule and rule.text and "" not in ours:
                 self.edits.append(HandEdit(self.layout.clone.id, rule, placement, ""))
-            else:
+            elif not (rule and rule.repository_id and placement.path in present):
                 self._forget(placement)
+            elif placement.text:  # its place is kept, for a rollback to return it to this file
+                self.changed.append(replace(placement, text="", number=ours[""]))
 
     def _add(self, new: list[tuple[RuleFile, Section]]) -> None:
         """What the files say is in force already, so a first version needs no approval."""

@@ -23,7 +23,7 @@ class Placement:
     line: int
     globs: list[str]
     text: str
-    """As last read or written."""
+    """As last read or written. Empty once the section's removal is approved."""
     number: int
 
 

@@ -46,6 +46,8 @@ class Kept:
     version_id: int | None
     """The version that offers the edit, if an import has seen it."""
     rejected: bool
+    dismissed: bool
+    """True if the team has agreed to live with it, so that it fails no check."""
 
 
 @dataclass(frozen=True)
@@ -133,7 +135,6 @@ def _deliveries(layout: Layout, files: RuleFiles) -> Iterator[Delivery]:
 def _kept(
     service: Service, actor: Person, repository_id: int, results: list[Result]
 ) -> Iterator[Kept]:
-    """Leave out an edit whose finding was dismissed: the team has agreed to live with it."""
     with service.engine.connect() as tx:
         statuses = FindingStatus.OPEN, FindingStatus.ACCEPTED, FindingStatus.DISMISSED
         found = list_findings(tx, actor, statuses=statuses, repository_id=repository_id, limit=None)
@@ -143,8 +144,13 @@ def _kept(
             finding = known.get(
                 (key, fingerprint(repository_id, HAND_EDIT, path, result.found or ""))
             )
-            if finding is None or finding.status != FindingStatus.DISMISSED:
-                offered = offer_for(tx, finding) if finding else None
-                version_id = offered.version_id if offered else None
-                rejected = offered is not None and offered.status == VersionStatus.REJECTED
-                yield Kept(path, key, result.line, result.found is None, version_id, rejected)
+            offered = offer_for(tx, finding) if finding else None
+            yield Kept(
+                path,
+                key,
+                result.line,
+                removed=result.found is None,
+                version_id=offered.version_id if offered else None,
+                rejected=offered is not None and offered.status == VersionStatus.REJECTED,
+                dismissed=finding is not None and finding.status == FindingStatus.DISMISSED,
+            )

@@ -27,6 +27,8 @@ class RuleText(Generic[Id]):
     path: str
     line: int
     text: str
+    edited: str | None = None
+    """What somebody has made of it in the file. Drift that this lacks is mended already."""
 
 
 @dataclass(frozen=True)

@@ -2,6 +2,7 @@
 
 import json
 import re
+import sys
 import tomllib
 from collections.abc import Iterable, Iterator
 from functools import lru_cache
@@ -32,6 +33,9 @@ _FOREIGN = re.compile(
 _REQUIREMENT = re.compile(r"\s*([A-Za-z0-9][\w.-]*)\s*(?:\[[^\]]*\])?\s*((?:[<>=!~@(;#\\].*)?)")
 _MAKE_RULE = re.compile(r"^(?![\t#])([^:=#\n]+)::?(?![:=])(.*(?:\n\t.*)*)", re.MULTILINE)
 _NPM_TABLES = ("peerDependencies", "optionalDependencies", "devDependencies", "dependencies")
+_NODE_MODULES = frozenset(
+    "assert buffer crypto events fs http https os path process stream url util".split()  # noqa: SIM905
+)
 
 
 def language_of(path: str) -> str | None:
@@ -45,6 +49,12 @@ def language_of(path: str) -> str | None:
 def canonical(package: str) -> str:
     """Spell a package's name as Python's index does; on npm that merges next to nothing."""
     return re.sub(r"[-_.]+", "-", package).lower()
+
+
+def is_built_in(package: str, manifest: str) -> bool:
+    """A backport such as `asyncio` is dropped because the language has the module itself."""
+    modules = _NODE_MODULES if language_of(manifest) == "package" else sys.stdlib_module_names
+    return package in modules
 
 
 def declared(path: str, data: bytes | None) -> Declared | None:

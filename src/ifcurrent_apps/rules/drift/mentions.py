@@ -11,7 +11,8 @@ from ifcurrent_apps.rules.files.markdown import Fragment
 _URL = re.compile(r"(?<![\w+.-])[A-Za-z][\w+.-]*://[^\s)>]*")
 # Korean and Japanese put no space after a Latin name, so such a path ends where the script does.
 _UNSPACED = re.compile(r"([\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af]+)")
-_PATH = re.compile(r"(?:[\w.@+~$/-]|\\(?=\w)|(?<=/)[\[(][\w.\[\]-]+[\])])+")
+_UP_TO_EXTENSION = re.compile(r".*\.[A-Za-z0-9]+")
+_PATH = re.compile(r"(?:[\w.@+~$/-]|%[0-9A-F]{2}|\\(?=\w)|(?<=/)[\[(][\w.\[\]-]+[\])])+")
 _PLACEHOLDER = "*<{?["
 _FOLDER_BEFORE = re.compile(r"\b(?:cd|in|under|inside|folder|directory) `?$")
 _FOLDER_AFTER = re.compile(r"`? (?:folder|directory|dir)\b")
@@ -29,6 +30,7 @@ _RUNNERS: dict[Group, re.Pattern[str]] = {
     ),
     "entry point": re.compile(rf"\b(?P<tool>uv|poetry|pdm|hatch) run{_OPTIONS} +{_SCRIPT}"),
 }
+_ELSEWHERE = re.compile(rf"(?<!\S)(?:cd|workspace|{_PLACES})[ =]")
 _NEXT_TARGET = re.compile(rf" +{_SCRIPT}(?![\w=])")
 _BUILT_IN = frozenset(
     """
@@ -70,6 +72,15 @@ class Mention(NamedTuple):
     line: int
     offset: int
     text: str
+
+
+class Run(NamedTuple):
+    """A command that runs the script `name`."""
+
+    mention: Mention
+    name: Name
+    or_program: bool  # a package's program of that name would do as well
+    elsewhere: bool  # it picks a folder or a workspace to run in
 
 
 class Stated(NamedTuple):
@@ -121,6 +132,8 @@ def _path_words(fragment: Fragment, match: re.Match[str]) -> Iterator[tuple[int,
         return  # the tail of a glob or a placeholder
     start = match.start()
     pieces = _UNSPACED.split(word) if fragment.kind == "prose" else [word]
+    if len(pieces) > 1 and (file := _UP_TO_EXTENSION.match(word)):  # unless it is named in it
+        yield start, file[0]
     for piece in pieces:
         if trimmed := piece.rstrip("."):
             yield start, trimmed
@@ -147,17 +160,18 @@ def _is_path(text: str, fragment: Fragment, mention: Mention) -> bool:
     )
 
 
-def scripts(fragments: Iterable[Fragment]) -> Iterator[tuple[Mention, Name, bool]]:
-    """Find commands that run a script, and say whether a package's program would do as well."""
+def scripts(fragments: Iterable[Fragment]) -> Iterator[Run]:
     for fragment in fragments:
         for group, runner in _RUNNERS.items():
             for match in runner.finditer(fragment.text):
                 if not _runs_a_script(fragment, match):
                     continue
+                or_program = match["tool"] not in ("npm", "make")
+                elsewhere = _ELSEWHERE.search(match.string, max(match.start() - 80, 0), match.end())
                 target: re.Match[str] | None = match
                 while target:
                     mention = _at(fragment, target.start("name"), target["name"])
-                    yield mention, Name(group, mention.text), match["tool"] not in ("npm", "make")
+                    yield Run(mention, Name(group, mention.text), or_program, bool(elsewhere))
                     target = (
                         _NEXT_TARGET.match(match.string, target.end()) if group == "make" else None
                     )

@@ -16,7 +16,7 @@ def apply_rename(text: str, kind: Kind | str, subject: str, replacement: str) ->
             found = mentions.imports(fragments)
             replacement = replacement.replace(" ", "\\ ")
         case Kind.SCRIPT:
-            found = (mention for mention, *_ in mentions.scripts(fragments))
+            found = (run.mention for run in mentions.scripts(fragments))
         case _:
             raise ValueError(f"A finding of the kind {kind} is never a rename.")
     for offset in sorted({m.offset for m in found if m.text == subject}, reverse=True):

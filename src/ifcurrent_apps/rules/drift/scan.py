@@ -4,15 +4,16 @@ import os
 import posixpath
 from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
+from urllib.parse import quote, unquote
 
 from ifcurrent_apps.rules.drift import mentions
 from ifcurrent_apps.rules.drift.declarations import Declarations, Loss, Read
 from ifcurrent_apps.rules.drift.evidence import MAX_BLOB_BYTES, Evidence, excerpt
 from ifcurrent_apps.rules.drift.findings import Drift, Id, Kind, RuleText, Scan
 from ifcurrent_apps.rules.drift.history import History, update_history
-from ifcurrent_apps.rules.drift.manifests import Name, canonical
+from ifcurrent_apps.rules.drift.manifests import Name, canonical, is_built_in
 from ifcurrent_apps.rules.drift.mentions import Mention, Stated
 from ifcurrent_apps.rules.drift.paths import Fate, Paths
 from ifcurrent_apps.rules.drift.versions import allows
@@ -85,12 +86,16 @@ class _Checker:
         for find in (self._paths, self._imports, self._scripts, self._dependencies, self._versions):
             for claim in find(rule, fragments):
                 claims.setdefault((claim.kind, claim.mention.text), claim)
+        if rule.edited is not None:
+            edited = self.check(replace(rule, text=rule.edited, edited=None))
+            left = {(claim.kind, claim.mention.text) for claim in edited}
+            claims = {about: claim for about, claim in claims.items() if about in left}
         return sorted(claims.values(), key=lambda claim: claim.mention)
 
     def _paths(self, rule: RuleText[Id], fragments: list[Fragment]) -> Iterator[_Claim]:
         folders = list(dict.fromkeys((folder_of(rule.path), "", posixpath.dirname(rule.path))))
         for mention in mentions.paths(rule.text, fragments):
-            written = mention.text.replace("\\", "/")
+            written = unquote(mention.text).replace("\\", "/")
             bases = [""] if written.startswith("/") else folders
             meanings = {
                 posixpath.normpath(posixpath.join(b, written.lstrip("/"))): b for b in bases
@@ -139,8 +144,8 @@ class _Checker:
         return (found,) if found and mention.text in found.excerpt else ()
 
     def _scripts(self, rule: RuleText[Id], fragments: list[Fragment]) -> Iterator[_Claim]:
-        folder = folder_of(rule.path)
-        for mention, name, or_program in mentions.scripts(fragments):
+        for mention, name, or_program, elsewhere in mentions.scripts(fragments):
+            folder = "" if elsewhere else folder_of(rule.path)
             package = Name("dependency", canonical(name.name))
             if or_program and self.declarations.current(package, folder):
                 continue
@@ -152,7 +157,8 @@ class _Checker:
         for mention, package in mentions.packages(
             rule.text, fragments, self.declarations.once_used
         ):
-            if loss := self.declarations.loss(Name("dependency", package), folder_of(rule.path)):
+            loss = self.declarations.loss(Name("dependency", package), folder_of(rule.path))
+            if loss and not is_built_in(package, loss.manifest):
                 name = mention.text.lower() if canonical(mention.text) == package else package
                 yield _dropped(Kind.DEPENDENCY, "dependency", mention._replace(text=name), loss)
 
@@ -200,6 +206,8 @@ def _respelled(written: str, path: str, base: str) -> str:
     relative = posixpath.relpath(f"/{path}", f"/{base}")
     lead = next((lead for lead in ("./", "/") if written.startswith(lead)), "")
     new = ("" if relative.startswith("../") else lead) + relative + "/" * written.endswith("/")
+    if "%" in written:
+        return quote(new)
     return new.replace("/", "\\") if windows else new
 
 

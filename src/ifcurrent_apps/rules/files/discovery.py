@@ -2,7 +2,7 @@
 
 import graphlib
 import posixpath
-from collections import defaultdict, deque
+from collections import Counter, defaultdict, deque
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
@@ -38,7 +38,7 @@ class RuleFiles:
 
 def read_rule_files(repository: Repository, known: Known | None = None) -> RuleFiles:
     """Read the work tree's rule files. `known` keeps their keys stable."""
-    walk = _Walk(repository, known or {}, frozenset(repository.work_tree()))
+    walk = _Walk(repository, known or {}, Counter(repository.work_tree()))
     queue = deque((path, path) for path in sorted(filter(is_rule_file, walk.listed)))
     while queue:
         name, entrance = queue.popleft()
@@ -98,7 +98,7 @@ def _reach(name: str, sources: Mapping[str, RuleFile]) -> set[str]:
 class _Walk:
     """What has been found so far, following symlinks and imports."""
 
-    def __init__(self, repository: Repository, known: Known, listed: frozenset[str]) -> None:
+    def __init__(self, repository: Repository, known: Known, listed: Counter[str]) -> None:
         self.repository = repository
         self.known = known
         self.listed = listed
@@ -120,6 +120,8 @@ class _Walk:
             return ()  # deleted, and not committed yet
         if path not in self.listed:
             raise Invalid(f"{name} is a symlink to {path}, which git ignores, so it is not read.")
+        if self.listed[path] > 1:
+            raise Invalid(f"{path} has a merge conflict. Resolve it, and `git add` the file.")
         self.aliases[path] += [name] if name != path else []
         document = parse(path, data)
         sections = tuple(keyed_sections(document, self.known.get(path, {})))

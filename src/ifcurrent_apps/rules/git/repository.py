@@ -72,7 +72,10 @@ class Repository:
         )
 
     def work_tree(self) -> list[str]:
-        """List tracked files, and untracked ones that are not ignored."""
+        """List tracked files, and untracked ones that are not ignored.
+
+        A file with a merge conflict is listed once for each side.
+        """
         return _fields(
             self.git.output("ls-files", "-z", "--cached", "--others", "--exclude-standard")
         )

@@ -48,7 +48,7 @@ def configure_rule(
 
 
 def delete_rule(service: Service, actor: Person, rule_id: int) -> None:
-    """Retire a rule. Its history stays, and the next sync takes it out of the files."""
+    """Retire a rule. Its rows stay for the audit log, and the next sync takes it out of files."""
 
     def delete(edit: Edit) -> None:
         rule = get_rule(edit.tx, actor, rule_id)

@@ -9,6 +9,7 @@ import ifcurrent
 from ifcurrent_apps.rules.audit.log import Edit
 from ifcurrent_apps.rules.codes import require_applied
 from ifcurrent_apps.rules.columns import now
+from ifcurrent_apps.rules.delivery.hand_edits import waiting_edits
 from ifcurrent_apps.rules.delivery.importing import Imported, import_rules
 from ifcurrent_apps.rules.delivery.layout import read_layout
 from ifcurrent_apps.rules.drift import (
@@ -50,6 +51,8 @@ class Material:
     rules: dict[int, Rule]
     files: dict[int, str]
     """Where each rule stands. One that no sync has delivered yet is not scanned."""
+    edits: dict[int, str]
+    """What the file says instead, while that waits for a verdict."""
     history: bytes | None
     judged_commit: str | None
 
@@ -90,13 +93,14 @@ class ScanRepository(WorkspaceTask[Material, Survey]):
         files = {each.rule_id: each.path for each in placed if each.rule_id in layout.rules}
         kept = sa.select(*repositories.c["history", "judged_commit"])
         history, judged_commit = tx.execute(kept.filter_by(id=self.repository_id)).one()
-        return Material(layout.clone, layout.rules, files, history, judged_commit)
+        edits = waiting_edits(tx, self.repository_id)
+        return Material(layout.clone, layout.rules, files, edits, history, judged_commit)
 
     def compute(self, material: Material, attempt: ifcurrent.Attempt[Survey]) -> Survey:
         repository, judged = material.clone.open(), material.judged_commit
         previous = History.from_bytes(material.history) if material.history else None
         texts = [
-            RuleText(rule_id, path, 1, material.rules[rule_id].text)
+            RuleText(rule_id, path, 1, material.rules[rule_id].text, material.edits.get(rule_id))
             for rule_id, path in material.files.items()
         ]
         found = find_drift(repository, texts, previous)
