@@ -154,6 +154,49 @@ def test_an_applied_plan_tells_those_it_moves_and_a_stale_one_nobody(hooked, rec
     assert "with Dr. Kim" in receiver.accepted[1]["data"]["body"]
 
 
+def test_a_plan_enqueues_one_message_which_brings_its_notices_and_reminders(
+    hooked, receiver, clock
+):
+    n = hooked.north.visit
+    fall_ill(hooked, "Dr. Lee")
+    hooked.store.run(replan(hooked))
+    assert (len(hooked.store.jobs()), fates(hooked, n)) == (1, [("moved", "queued")])
+    deliver(hooked)
+    listed = hooked.staff.get(f"/api/appointments/{n}/notices").json()
+
+    assert [(it["kind"], it["state"]) for it in listed] == [
+        ("reminder", "scheduled"),
+        ("reminder", "scheduled"),
+        ("moved", "sent"),
+    ]
+    clock.go_to(hooked.at("09:01", day=-1))
+    deliver(hooked)
+    assert receiver.news() == [("moved", n, "09:00"), ("reminder", n, "09:00")]
+
+
+def test_a_dispatch_that_runs_twice_enqueues_each_notice_once(hooked):
+    fall_ill(hooked, "Dr. Lee")
+    hooked.store.run(replan(hooked))
+    dispatch = outbox.Dispatch(hooked.north.clinic.id, hooked.at("00:00", day=-30))
+    with hooked.engine.connect() as tx:
+        waiting = dispatch.read(tx)
+    for _ in range(2):
+        dispatch.send(waiting, ifcurrent.Attempt(deps=hooked.service.post))
+
+    assert len(hooked.store.jobs(task=Notice)) == 3
+
+
+def test_a_cancellation_overtakes_the_notice_of_a_plan_that_waits_for_dispatch(hooked, receiver):
+    n = hooked.north.visit
+    fall_ill(hooked, "Dr. Lee")
+    hooked.store.run(replan(hooked))
+    set_status(hooked, n, "cancelled")
+    deliver(hooked)
+
+    assert receiver.news() == [("cancelled", n, "09:00")]
+    assert fates(hooked, n) == [("moved", "VISIT_CANCELLED"), ("cancelled", "sent")]
+
+
 def test_a_patient_whom_no_plan_can_place_hears_so_once_and_gets_no_reminder(office, clock):
     fall_ill(office, "Dr. Lee", "Dr. Kim")
     for _ in range(2):

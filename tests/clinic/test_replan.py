@@ -267,6 +267,16 @@ def test_the_premises_are_the_same_in_every_session_time_zone(practice):
         assert practice.task.read(tx) == usual
 
 
+@pytest.mark.parametrize("year", [1950, 2030, 2199])
+def test_an_appointment_is_read_as_it_was_stored(practice, year):
+    start, text = at(0, "09:00").replace(year=year, microsecond=123457), 'a "b",\n\\ ü null'
+    times = {"starts_at": start, "ends_at": start + timedelta(minutes=30)}
+    n = practice.book(0, "09:00", patient_id=None, specialty="null", flag=text, **times)
+    task = Replan(practice.clinic.id, start.date(), start.date())
+    it = practice.write(task.read).unpack().appointments[n]
+    assert (it.start, it.patient_id, it.specialty, it.flag) == (start, None, "null", text)
+
+
 def test_a_plan_that_waited_until_its_appointment_began_is_stale(practice, monkeypatch):
     hit = practice.book(0, "09:00")
     ticket, plan = practice.planned()

@@ -65,6 +65,7 @@ def open_service(engine: Engine, now: datetime | None = None) -> Service:
     post = Post.of(engine)
     tasks = [
         Notice,
+        outbox.Dispatch,
         PolicyActivated,
         Replan,
         activation.Activate,

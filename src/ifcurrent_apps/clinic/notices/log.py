@@ -121,6 +121,8 @@ def _entry(desk: Desk, row: Row[Any]) -> Entry:
 def _fate(store: ifcurrent.Store, row: Row[Any]) -> tuple[State, str | None, int | None]:
     if row.sent_at:
         return State.SENT, None, None
+    if row.job_id is None:
+        return State.QUEUED, None, None
     if (job := job_of(store, row.job_id)) is None:
         return State.NOT_SENT, None, None
     if job.state == "parked":

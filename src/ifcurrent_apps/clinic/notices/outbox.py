@@ -1,9 +1,11 @@
 """Which notices a change calls for. They are enqueued in its transaction, and sent after it."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
 from datetime import datetime, timedelta
+from typing import Any, ClassVar
 
-from sqlalchemy import Connection, Engine, bindparam, select, update
+from sqlalchemy import Connection, Engine, Row, bindparam, select, update
 from sqlalchemy.dialects import postgresql, sqlite
 
 import ifcurrent
@@ -13,14 +15,18 @@ from ifcurrent_apps.clinic.appointments.tables import appointments
 from ifcurrent_apps.clinic.clinics.tables import clinics
 from ifcurrent_apps.clinic.notices import model
 from ifcurrent_apps.clinic.notices.channels import channels_in_use
-from ifcurrent_apps.clinic.notices.messages import Notice, reminder_leads
+from ifcurrent_apps.clinic.notices.messages import RETRY_DELAYS, Notice, reminder_leads
 from ifcurrent_apps.clinic.notices.model import EXPECTED, LATEST_REMINDER, Channel, Kind
 from ifcurrent_apps.clinic.notices.tables import notices
 from ifcurrent_apps.clinic.patients.tables import patients
 from ifcurrent_apps.clinic.planning.plan import Plan
 from ifcurrent_apps.clinic.schedule import Appointment
+from ifcurrent_apps.clinic.scopes import clinic_scope
+from ifcurrent_apps.site.database import exclusive
 
 RECOVERY_PERIOD = timedelta(minutes=1)
+
+Draft = dict[str, Any]  # a row of `notices`
 
 _a, _n = appointments.c, notices.c
 _WITH_PATIENT = select(_a.id, _a.starts_at).join(patients)
@@ -47,28 +53,46 @@ def kind_of(before: Appointment | None, after: Appointment) -> Kind | None:
     return None if was in EXPECTED else Kind.BOOKED
 
 
-def news_of(plan: Plan) -> dict[int, Kind]:
-    """One that was waiting may get its old time back, which is no move to its patient."""
-    placed = {m.appointment_id: Kind.BOOKED if m.old == m.new else Kind.MOVED for m in plan.moves}
-    return placed | {each.appointment_id: Kind.POSTPONED for each in plan.unplaced}
-
-
 def announce(tx: Connection, clinic_id: int, news: Mapping[int, Kind | None]) -> None:
     """Enqueue notices and reminders for these appointments, which `tx` has just written."""
-    if not (told := {n: kind for n, kind in news.items() if kind}):
-        return
-    now, channels = model.now(), channels_in_use(tx, clinic_id)
-    leads, drafts = reminder_leads(tx, clinic_id), []
-    for row in list(rows.where_in(tx, _WITH_PATIENT, _a.id, told)):
-        n, start = row.id, row.starts_at
-        # Every plan that finds no place for an appointment reports it again.
-        if told[n] is Kind.POSTPONED and _last_kind(tx, n) == Kind.POSTPONED:
-            continue
-        ahead = [lead for lead in leads if told[n].invites and start - lead > now]
-        for channel in channels:
-            drafts.append(_draft(clinic_id, n, channel, told[n], start))
-            drafts += [_draft(clinic_id, n, channel, Kind.REMINDER, start, lead) for lead in ahead]
-    _enqueue(tx, drafts)
+    if drafts := _news(tx, clinic_id, news):
+        _add(tx, drafts + _reminders(drafts, reminder_leads(tx, clinic_id)))
+
+
+def announce_plan(tx: Connection, clinic_id: int, plan: Plan) -> None:
+    """Bookings wait for a plan, so its notices are only stored, and one message sends them off."""
+    # One that was waiting may get its old time back, which is no move to its patient.
+    news = {m.appointment_id: Kind.BOOKED if m.old == m.new else Kind.MOVED for m in plan.moves}
+    news |= {each.appointment_id: Kind.POSTPONED for each in plan.unplaced}
+    if drafts := _news(tx, clinic_id, news):
+        rows.add_all(tx, notices, drafts)
+        ifcurrent.enqueue(tx, Dispatch(clinic_id, min(each["due_at"] for each in drafts)))
+
+
+@dataclass(frozen=True)
+class Dispatch(ifcurrent.Message[list[int]]):
+    """Gives each notice that a plan stored at `since` its own message, and its reminders."""
+
+    clinic_id: int
+    since: datetime
+
+    retry_delays: ClassVar[tuple[int, ...]] = RETRY_DELAYS
+    safe_to_show: ClassVar[tuple[str, ...]] = ("clinic_id", "since")
+
+    def scopes(self) -> list[ifcurrent.ScopeKey]:
+        return [clinic_scope(self.clinic_id)]
+
+    def read(self, tx: Connection) -> list[int]:
+        query = select(_n.id).filter_by(clinic_id=self.clinic_id, job_id=None)
+        return sorted(tx.scalars(query.where(_n.due_at >= self.since)))
+
+    def send(self, facts: list[int], attempt: ifcurrent.Attempt) -> None:
+        for notice_id in facts:
+            # A second attempt may run beside this one, or the dispatch of another plan.
+            with exclusive(attempt.deps.engine, f"notices {self.clinic_id}") as tx:
+                if row := tx.execute(select(notices).filter_by(id=notice_id, job_id=None)).first():
+                    _enqueue(tx, [row])
+                    _add(tx, _reminders([row._asdict()], reminder_leads(tx, self.clinic_id)))
 
 
 def recover_reminders(engine: Engine) -> None:
@@ -85,7 +109,7 @@ def recover_reminders(engine: Engine) -> None:
             ]
         for draft in owed:
             with engine.begin() as tx:
-                _enqueue(tx, [draft])
+                _add(tx, [draft])
 
 
 def _unreminded(
@@ -105,6 +129,29 @@ def _unreminded(
     return [(n, start) for n, start, told_at in found if not told_at or told_at < start - lead]
 
 
+def _news(tx: Connection, clinic_id: int, news: Mapping[int, Kind | None]) -> list[Draft]:
+    if not (told := {n: kind for n, kind in news.items() if kind}):
+        return []
+    channels = channels_in_use(tx, clinic_id)
+    return [
+        _draft(clinic_id, n, channel, told[n], start)
+        for n, start in list(rows.where_in(tx, _WITH_PATIENT, _a.id, told))
+        # Every plan that finds no place for an appointment reports it again.
+        if told[n] is not Kind.POSTPONED or _last_kind(tx, n) != Kind.POSTPONED
+        for channel in channels
+    ]
+
+
+def _reminders(news: list[Draft], leads: list[timedelta]) -> list[Draft]:
+    """Those that were still ahead when the news was new."""
+    return [
+        _draft(it["clinic_id"], it["appointment_id"], it["channel"], Kind.REMINDER, start, lead)
+        for it in news
+        for lead in leads
+        if Kind(it["kind"]).invites and (start := it["starts_at"]) - lead > it["due_at"]
+    ]
+
+
 def _last_kind(tx: Connection, appointment_id: int) -> str | None:
     query = select(_n.kind).filter_by(appointment_id=appointment_id, lead_minutes=None)
     kind: str | None = tx.scalar(query.order_by(_n.id.desc()).limit(1))
@@ -114,15 +161,15 @@ def _last_kind(tx: Connection, appointment_id: int) -> str | None:
 def _draft(
     clinic_id: int,
     appointment_id: int,
-    channel: Channel,
+    channel: str,
     kind: Kind,
     start: datetime,
     lead: timedelta | None = None,
-) -> dict[str, object]:
+) -> Draft:
     return {
         "clinic_id": clinic_id,
         "appointment_id": appointment_id,
-        "channel": channel.value,
+        "channel": str(channel),
         "kind": kind.value,
         "starts_at": start,
         "lead_minutes": None if lead is None else _minutes(lead),
@@ -130,10 +177,15 @@ def _draft(
     }
 
 
-def _enqueue(tx: Connection, drafts: list[dict[str, object]]) -> None:
+def _add(tx: Connection, drafts: list[Draft]) -> None:
     """Store the notices that are not there yet, each with its message."""
+    if drafts:
+        _enqueue(tx, sorted(tx.execute(_ADD[tx.dialect.name], drafts)))
+
+
+def _enqueue(tx: Connection, stored: Iterable[Row[Any]]) -> None:
     links = []
-    for row in sorted(tx.execute(_ADD[tx.dialect.name], drafts)) if drafts else ():
+    for row in stored:
         message = Notice(row.clinic_id, row.appointment_id, Channel(row.channel), row.id)
         at = None if row.lead_minutes is None else row.due_at
         links.append({"notice": row.id, "job_id": ifcurrent.enqueue(tx, message, at=at)})

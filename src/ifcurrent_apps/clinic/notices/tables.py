@@ -17,7 +17,7 @@ notices = Table(
     Column("starts_at", UtcDateTime, nullable=False),  # the time that it speaks of
     Column("lead_minutes", Integer),  # NULL unless it is a reminder
     Column("due_at", UtcDateTime, nullable=False),
-    Column("job_id", BigInteger),
+    Column("job_id", BigInteger),  # NULL while a plan's notice waits for its dispatch
     Column("sent_at", UtcDateTime),
     Column("subject", Text),  # as sent
     Column("body", Text),

@@ -97,8 +97,8 @@ def _check_bounds(tx: Connection, clinic_id: int, span: Span, edits: list[_Edit]
 def _lock_patients(tx: Connection, stored: Stored, plan: Plan) -> None:
     """Plans of two clinics share no scope, so they take turns at the patients that they move."""
     moved = {stored[move.appointment_id]["patient_id"] for move in plan.moves}
-    query = select(patients.c.id).where(patients.c.id.in_(moved - {None})).order_by(patients.c.id)
-    tx.execute(query.with_for_update(key_share=True))
+    query = select(patients.c.id).where(rows.among(tx, patients.c.id, list(moved - {None})))
+    tx.execute(query.order_by(patients.c.id).with_for_update(key_share=True))
 
 
 def _write(

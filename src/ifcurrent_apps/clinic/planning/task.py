@@ -10,7 +10,7 @@ from sqlalchemy import Connection, select, update
 import ifcurrent
 from ifcurrent_apps.clinic.clinics.clock import check_year
 from ifcurrent_apps.clinic.clinics.tables import clinics
-from ifcurrent_apps.clinic.notices.outbox import announce, news_of
+from ifcurrent_apps.clinic.notices.outbox import announce_plan
 from ifcurrent_apps.clinic.planning.applying import write_plan
 from ifcurrent_apps.clinic.planning.plan import Plan
 from ifcurrent_apps.clinic.planning.planner import make_plan
@@ -80,7 +80,7 @@ class Replan(ifcurrent.Task[Packed, Plan]):
         write_plan(tx, self.clinic_id, self._span(tx), plan, by=self.by, now=self._now())
         applied = msgspec.json.encode(plan).decode()
         tx.execute(update(plans).filter_by(id=self.plan_id).values(applied=applied))
-        announce(tx, self.clinic_id, news_of(plan))
+        announce_plan(tx, self.clinic_id, plan)
         return plan
 
     def evidence_of(self, plan: Plan) -> dict[str, float | bool]:

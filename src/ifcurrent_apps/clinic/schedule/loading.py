@@ -38,7 +38,7 @@ from ifcurrent_apps.clinic.schedule.model import (
     Schedule,
     Shifts,
 )
-from ifcurrent_apps.clinic.schedule.packing import Needs, Packed, line
+from ifcurrent_apps.clinic.schedule.packing import Needs, Packed, fetch_lines
 from ifcurrent_apps.clinic.schedule.spans import Hours, Span
 from ifcurrent_apps.clinic.treatments.tables import (
     downtime,
@@ -163,13 +163,8 @@ def _lines(
     tx: Connection, clinic_id: int, span: Span, which: ColumnElement[bool]
 ) -> dict[int, str]:
     a = appointments.c
-    query = select(a.id, line(tx.dialect.name)).where(
-        a.clinic_id == clinic_id,
-        overlapping(span.start, span.end),
-        a.status.not_in([Status.CANCELLED, Status.NO_SHOW]),
-        which,
-    )
-    return dict(tx.execute(query).all())
+    live = a.status.not_in([Status.CANCELLED, Status.NO_SHOW])
+    return fetch_lines(tx, a.clinic_id == clinic_id, overlapping(span.start, span.end), live, which)
 
 
 def _treatments(ask: _Ask) -> dict[int, Needs]:

@@ -11,13 +11,25 @@ from functools import cache
 from typing import Any, NamedTuple
 
 import msgspec
-from sqlalchemy import ColumnElement, Text, cast, func, literal_column, type_coerce
+from sqlalchemy import (
+    Column,
+    ColumnElement,
+    Connection,
+    Integer,
+    Select,
+    Text,
+    cast,
+    func,
+    select,
+    type_coerce,
+)
 
 from ifcurrent_apps.clinic.appointments.states import Status
 from ifcurrent_apps.clinic.appointments.tables import appointments
 from ifcurrent_apps.clinic.policies.heads import Effective
 from ifcurrent_apps.clinic.schedule.model import Appointment, Clinic, Equipment, Provider, Schedule
 from ifcurrent_apps.clinic.schedule.spans import Span
+from ifcurrent_apps.site.database import UtcDateTime
 
 
 class Needs(NamedTuple):
@@ -59,21 +71,37 @@ class _Line(msgspec.Struct, array_like=True):
     flag: str | None
 
 
-_decode = msgspec.json.Decoder(_Line).decode
-_ISO: ColumnElement[str] = literal_column("""'YYYY-MM-DD"T"HH24:MI:SS.US"Z"'""")
+# Not strict, since PostgreSQL's instants are seconds since 1970.
+_decode = msgspec.json.Decoder(_Line, strict=False).decode
+
+
+def fetch_lines(tx: Connection, *conditions: ColumnElement[bool]) -> dict[int, str]:
+    """By id. They come as one row, as thousands would take as long to fetch as to write."""
+    ids, lines = tx.execute(_all_lines(tx.dialect.name).where(*conditions)).one()
+    return dict(zip(map(int, ids.split()), lines.split("\n"), strict=True)) if ids else {}
 
 
 @cache
-def line(dialect: str) -> ColumnElement[str]:
-    """The expression for an appointment's line. It is the same in every session's time zone."""
-    columns: dict[str, Any] = {name: appointments.c[name] for name in _Line.__struct_fields__}
-    for name in ("starts_at", "ends_at"):
-        if dialect == "sqlite":
-            columns[name] = type_coerce(columns[name], Text) + "Z"
-        else:
-            columns[name] = func.to_char(func.timezone("UTC", columns[name]), _ISO)
-    array = func.json_array if dialect == "sqlite" else func.json_build_array
-    return cast(array(*columns.values()), Text)
+def _all_lines(dialect: str) -> Select[Any]:
+    columns = [appointments.c[name] for name in _Line.__struct_fields__]
+    if dialect == "sqlite":
+        line = func.json_array(*map(_for_sqlite, columns))
+    else:  # json_build_array would look up the type of each value, and take twice as long
+        line = func.concat("[", func.concat_ws(",", *map(_for_postgres, columns)), "]")
+    ids = cast(appointments.c.id, Text)
+    return select(func.aggregate_strings(ids, " "), func.aggregate_strings(line, "\n"))
+
+
+def _for_sqlite(column: Column[Any]) -> ColumnElement[Any]:
+    return type_coerce(column, Text) + "Z" if isinstance(column.type, UtcDateTime) else column
+
+
+def _for_postgres(column: Column[Any]) -> ColumnElement[Any]:
+    """As JSON, and the same in every session's time zone."""
+    if isinstance(column.type, UtcDateTime):
+        return func.date_part("epoch", column)
+    value = column if isinstance(column.type, Integer) else func.to_json(column)
+    return func.coalesce(cast(value, Text), "null")
 
 
 def _unpacked(lines: Mapping[int, str], needs: Mapping[int, Needs]) -> dict[int, Appointment]:

@@ -1,7 +1,7 @@
 """Stretches of time, and the step from a clinic's wall clock to instants."""
 
 from bisect import bisect_left, bisect_right
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from datetime import UTC, date, datetime, time, timedelta
@@ -87,7 +87,7 @@ class Depth:
     __slots__ = ("_edges", "_levels")
 
     def __init__(self, spans: Iterable[Span]) -> None:
-        steps: Counter[datetime] = Counter()
+        steps: defaultdict[datetime, int] = defaultdict(int)
         for span in spans:
             steps[span.start] += 1
             steps[span.end] -= 1
