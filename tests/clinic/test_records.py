@@ -21,7 +21,8 @@ from ifcurrent_apps.clinic.clinics.hours import format_hours, parse_hours
 from ifcurrent_apps.clinic.columns import metadata
 from ifcurrent_apps.clinic.patients import setup as patients
 from ifcurrent_apps.clinic.providers.setup import add_provider
-from ifcurrent_apps.clinic.schedule import Span, load
+from ifcurrent_apps.clinic.schedule import Span
+from ifcurrent_apps.clinic.schedule.loading import load
 from ifcurrent_apps.clinic.schedule.spans import Hours
 from ifcurrent_apps.clinic.scopes import clinic_scope
 from ifcurrent_apps.clinic.store import open_store

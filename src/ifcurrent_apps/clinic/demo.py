@@ -25,7 +25,8 @@ from ifcurrent_apps.clinic.planning.report import lines, report, summary
 from ifcurrent_apps.clinic.planning.task import Replan
 from ifcurrent_apps.clinic.providers.absences import add_absence
 from ifcurrent_apps.clinic.providers.setup import add_provider, find_provider
-from ifcurrent_apps.clinic.schedule import Rules, Span, days, load
+from ifcurrent_apps.clinic.schedule import Rules, Span, days
+from ifcurrent_apps.clinic.schedule.loading import load
 from ifcurrent_apps.clinic.store import Service, open_service, open_store
 from ifcurrent_apps.clinic.treatments.equipment import add_equipment
 from ifcurrent_apps.clinic.treatments.setup import Treatment, add_treatment, list_treatments

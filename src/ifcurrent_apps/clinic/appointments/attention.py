@@ -12,7 +12,8 @@ from ifcurrent_apps.clinic.appointments.states import OCCUPYING, Status
 from ifcurrent_apps.clinic.appointments.tables import UNPLACED, appointments, overlapping
 from ifcurrent_apps.clinic.desk import Desk
 from ifcurrent_apps.clinic.planning.triage import disruption
-from ifcurrent_apps.clinic.schedule import Rules, Span, load
+from ifcurrent_apps.clinic.schedule import Rules, Span
+from ifcurrent_apps.clinic.schedule.loading import load
 
 AHEAD = timedelta(days=60)  # how far to look for hits that no plan has dealt with yet
 

@@ -13,7 +13,8 @@ from ifcurrent_apps.clinic.notices.log import notices_of
 from ifcurrent_apps.clinic.patients.setup import find_patient
 from ifcurrent_apps.clinic.planning.misfits import days_to_plan
 from ifcurrent_apps.clinic.providers.setup import list_providers
-from ifcurrent_apps.clinic.schedule import Rules, load
+from ifcurrent_apps.clinic.schedule import Rules
+from ifcurrent_apps.clinic.schedule.loading import load
 from ifcurrent_apps.clinic.schedule.spans import covering
 from ifcurrent_apps.clinic.web.visit import AtDesk, Staff
 from ifcurrent_apps.site import web

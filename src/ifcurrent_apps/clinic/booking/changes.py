@@ -11,7 +11,8 @@ from ifcurrent_apps.clinic.desk import Desk
 from ifcurrent_apps.clinic.notices.outbox import announce, kind_of
 from ifcurrent_apps.clinic.planning.triage import DISRUPTIONS
 from ifcurrent_apps.clinic.policies.enforcement import enforce
-from ifcurrent_apps.clinic.schedule import Appointment, Rule, Rules, load
+from ifcurrent_apps.clinic.schedule import Appointment, Rule, Rules
+from ifcurrent_apps.clinic.schedule.loading import load
 from ifcurrent_apps.clinic.treatments.setup import Treatment
 from ifcurrent_apps.site.errors import Conflict, Invalid
 

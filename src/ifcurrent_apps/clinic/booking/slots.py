@@ -12,7 +12,8 @@ from ifcurrent_apps.clinic.clinics.clock import whole_days
 from ifcurrent_apps.clinic.desk import Desk
 from ifcurrent_apps.clinic.patients.setup import find_patient
 from ifcurrent_apps.clinic.policies.enforcement import untimely
-from ifcurrent_apps.clinic.schedule import Appointment, Rules, Span, load
+from ifcurrent_apps.clinic.schedule import Appointment, Rules, Span
+from ifcurrent_apps.clinic.schedule.loading import load
 from ifcurrent_apps.clinic.schedule.rules import qualified
 from ifcurrent_apps.clinic.schedule.spans import dates
 from ifcurrent_apps.clinic.treatments.setup import find_treatment

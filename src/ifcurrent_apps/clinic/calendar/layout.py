@@ -19,7 +19,8 @@ from ifcurrent_apps.clinic.desk import Desk
 from ifcurrent_apps.clinic.policies.enforcement import untimely
 from ifcurrent_apps.clinic.providers.absences import list_absences
 from ifcurrent_apps.clinic.providers.setup import Provider
-from ifcurrent_apps.clinic.schedule import Appointment, Rules, Span, load
+from ifcurrent_apps.clinic.schedule import Appointment, Rules, Span
+from ifcurrent_apps.clinic.schedule.loading import load
 from ifcurrent_apps.clinic.schedule.spans import dates
 from ifcurrent_apps.clinic.treatments.equipment import list_downtime, list_equipment
 

@@ -25,7 +25,8 @@ from ifcurrent_apps.clinic.importing.run import Run
 from ifcurrent_apps.clinic.importing.table import Row
 from ifcurrent_apps.clinic.notices import model as notices
 from ifcurrent_apps.clinic.notices.outbox import announce, kind_of
-from ifcurrent_apps.clinic.schedule import Appointment, Rules, Span, load_packed
+from ifcurrent_apps.clinic.schedule import Appointment, Rules, Span
+from ifcurrent_apps.clinic.schedule.loading import load_packed
 from ifcurrent_apps.clinic.schedule.spans import covering
 from ifcurrent_apps.clinic.treatments.setup import list_treatments
 

@@ -26,7 +26,8 @@ from ifcurrent_apps.clinic.patients.tables import patients
 from ifcurrent_apps.clinic.planning.triage import disruption
 from ifcurrent_apps.clinic.policies.heads import effective_policy
 from ifcurrent_apps.clinic.providers.tables import providers
-from ifcurrent_apps.clinic.schedule import Rules, Span, load
+from ifcurrent_apps.clinic.schedule import Rules, Span
+from ifcurrent_apps.clinic.schedule.loading import load
 from ifcurrent_apps.clinic.scopes import clinic_scope
 from ifcurrent_apps.clinic.treatments.tables import treatments
 

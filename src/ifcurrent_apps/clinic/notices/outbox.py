@@ -134,10 +134,10 @@ def _news(tx: Connection, clinic_id: int, news: Mapping[int, Kind | None]) -> li
         return []
     channels = channels_in_use(tx, clinic_id)
     return [
-        _draft(clinic_id, n, channel, told[n], start)
-        for n, start in list(rows.where_in(tx, _WITH_PATIENT, _a.id, told))
+        _draft(clinic_id, it.id, channel, told[it.id], it.starts_at)
+        for it in list(rows.where_in(tx, _WITH_PATIENT, _a.id, told))
         # Every plan that finds no place for an appointment reports it again.
-        if told[n] is not Kind.POSTPONED or _last_kind(tx, n) != Kind.POSTPONED
+        if told[it.id] is not Kind.POSTPONED or _last_kind(tx, it.id) != Kind.POSTPONED
         for channel in channels
     ]
 

@@ -15,7 +15,8 @@ from ifcurrent_apps.clinic.appointments.tables import appointment_events, appoin
 from ifcurrent_apps.clinic.patients.tables import patients
 from ifcurrent_apps.clinic.planning.plan import Plan
 from ifcurrent_apps.clinic.providers.tables import providers
-from ifcurrent_apps.clinic.schedule import Appointment, Rule, Rules, Schedule, Span, load_around
+from ifcurrent_apps.clinic.schedule import Appointment, Rule, Rules, Schedule, Span
+from ifcurrent_apps.clinic.schedule.loading import load_around
 from ifcurrent_apps.site.errors import Conflict
 
 _WRITTEN = ("provider_id", "starts_at", "ends_at", "status", "flag", "overbooked")

@@ -13,7 +13,8 @@ from ifcurrent_apps.clinic.appointments.states import Status
 from ifcurrent_apps.clinic.clinics.clock import YEARS, days_of
 from ifcurrent_apps.clinic.desk import Desk
 from ifcurrent_apps.clinic.planning.task import MOST_DAYS
-from ifcurrent_apps.clinic.schedule import Rule, Rules, Span, load
+from ifcurrent_apps.clinic.schedule import Rule, Rules, Span
+from ifcurrent_apps.clinic.schedule.loading import load
 from ifcurrent_apps.clinic.schedule.spans import covering
 from ifcurrent_apps.site.errors import StaleVersion
 

@@ -16,7 +16,9 @@ from ifcurrent_apps.clinic.planning.plan import Plan
 from ifcurrent_apps.clinic.planning.planner import make_plan
 from ifcurrent_apps.clinic.planning.tables import plans
 from ifcurrent_apps.clinic.planning.weights import Weights
-from ifcurrent_apps.clinic.schedule import Packed, Span, days, load_packed
+from ifcurrent_apps.clinic.schedule import Span, days
+from ifcurrent_apps.clinic.schedule.loading import load_packed
+from ifcurrent_apps.clinic.schedule.packing import Packed
 from ifcurrent_apps.clinic.scopes import clinic_scope
 from ifcurrent_apps.site.errors import Invalid
 

@@ -8,7 +8,7 @@ from sqlalchemy import Connection
 
 import ifcurrent
 from ifcurrent_apps.clinic.policies.drafts import approvals_of
-from ifcurrent_apps.clinic.policies.heads import Effective, Source
+from ifcurrent_apps.clinic.policies.effective import Effective, Source
 from ifcurrent_apps.clinic.policies.preview import evidence_for
 from ifcurrent_apps.clinic.policies.readiness import explain, obstacles
 from ifcurrent_apps.clinic.policies.records import Policy, is_overtaken, latest_activation

@@ -1,6 +1,8 @@
-"""A clinic's schedule as plain values, and the hard rules over it."""
+"""A clinic's schedule as plain values, and the hard rules over it.
 
-from ifcurrent_apps.clinic.schedule.loading import load, load_around, load_packed
+`loading` reads one from the tables. It is left out here, as the planner needs no SQLAlchemy.
+"""
+
 from ifcurrent_apps.clinic.schedule.model import (
     Appointment,
     Clinic,
@@ -9,7 +11,6 @@ from ifcurrent_apps.clinic.schedule.model import (
     Schedule,
     Shifts,
 )
-from ifcurrent_apps.clinic.schedule.packing import Packed
 from ifcurrent_apps.clinic.schedule.rules import Rule, Rules, Violation
 from ifcurrent_apps.clinic.schedule.spans import Hours, Span, days
 
@@ -18,7 +19,6 @@ __all__ = [
     "Clinic",
     "Equipment",
     "Hours",
-    "Packed",
     "Provider",
     "Rule",
     "Rules",
@@ -27,7 +27,4 @@ __all__ = [
     "Span",
     "Violation",
     "days",
-    "load",
-    "load_around",
-    "load_packed",
 ]

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field, replace
 from datetime import datetime
 
 from ifcurrent_apps.clinic.appointments.states import MOVABLE, Status
-from ifcurrent_apps.clinic.policies.heads import Effective
+from ifcurrent_apps.clinic.policies.effective import Effective
 from ifcurrent_apps.clinic.schedule.spans import Hours, Span
 
 

@@ -26,7 +26,7 @@ from sqlalchemy import (
 
 from ifcurrent_apps.clinic.appointments.states import Status
 from ifcurrent_apps.clinic.appointments.tables import appointments
-from ifcurrent_apps.clinic.policies.heads import Effective
+from ifcurrent_apps.clinic.policies.effective import Effective
 from ifcurrent_apps.clinic.schedule.model import Appointment, Clinic, Equipment, Provider, Schedule
 from ifcurrent_apps.clinic.schedule.spans import Span
 from ifcurrent_apps.site.database import UtcDateTime
@@ -82,7 +82,7 @@ def fetch_lines(tx: Connection, *conditions: ColumnElement[bool]) -> dict[int, s
 
 
 @cache
-def _all_lines(dialect: str) -> Select[Any]:
+def _all_lines(dialect: str) -> "Select[str, str]":
     columns = [appointments.c[name] for name in _Line.__struct_fields__]
     if dialect == "sqlite":
         line = func.json_array(*map(_for_sqlite, columns))
