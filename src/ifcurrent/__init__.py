@@ -1,6 +1,6 @@
 """Apply a slow result only if everything it was computed from is still current.
 
-This module and `ifcurrent.testing` are the whole public API.
+The public API is this module, with `ifcurrent.testing`, `.console` and `.integrations`.
 """
 
 from ifcurrent.async_store import AsyncStore
