@@ -22,6 +22,7 @@ _MAX_BYTES = MAX_LENGTH * 3 // 4 - 32
 _LAST_SECOND = 2**36  # In the year 4147: any time up to twice this is still a datetime.
 
 _Moment = Annotated[float, msgspec.Meta(ge=0, le=_LAST_SECOND)]
+_ALPHABET = str.maketrans("-_", "+/")  # With `altchars`, Python 3.15 warns of a stray "+".
 _encode = msgspec.msgpack.Encoder().encode
 
 
@@ -80,7 +81,7 @@ class Ticket(msgspec.Struct, array_like=True, frozen=True):
                 f"up to format {FORMAT}. Upgrade ifcurrent here."
             )
         try:
-            checked = base64.b64decode(text[prefix.end() :].rstrip() + "==", b"-_")
+            checked = base64.b64decode(text[prefix.end() :].rstrip().translate(_ALPHABET) + "==")
             if crc32(checked[:-4]).to_bytes(4) == checked[-4:]:
                 ticket = msgspec.msgpack.decode(checked[:-4], type=cls)
                 if ticket.key is not None:
