@@ -17,7 +17,7 @@ FLAVOURS = [
         ("postgres", "asyncpg", True),
     ]
     for sessions in (False, True)
-]
+] + [Flavour("postgres", "psycopg2", asynchronous=False)]
 POOLED = Flavour("postgres", "psycopg", asynchronous=False, pooled=True)
 FIRESTORE = [Flavour("firestore", "grpc", asynchronous=a) for a in (False, True)]
 

@@ -91,6 +91,7 @@ def test_a_key_that_no_database_could_index_is_refused(store):
     [
         ("app.db", "no database URL"),
         ("mysql://localhost/app", "not on mysql"),
+        ("postgresql+pg8000:///app", "driver pg8000.*psycopg, psycopg2, asyncpg"),
         (Session(), "not a Session"),
         (sessionmaker(), "bound to one engine"),
         (create_async_engine("sqlite+aiosqlite://"), "AsyncStore"),

@@ -36,6 +36,8 @@ def listening(world, **listeners):
 
 
 def driver_option(world, name, value):
+    if world.flavour.driver == "psycopg2":
+        return listening(world, connect=lambda driver, _: setattr(driver, name, value))
     if world.flavour.driver == "asyncpg" or (
         world.backend == "sqlite" and name == "autocommit" and sys.version_info < (3, 12)
     ):

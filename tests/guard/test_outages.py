@@ -50,10 +50,12 @@ def test_a_process_frozen_at_the_gate_loses_it_and_wakes_to_a_recheck(world, pyt
     assert world.values("docs", "summary")[1] is None
 
 
-@pytest.fixture
-def proxy(world):
+@pytest.fixture(params=["READ COMMITTED", "AUTOCOMMIT"])
+def proxy(world, request):
     with cutting_proxy(world.url.port) as proxy:
-        proxy.engine = world.make_engine(port=proxy.port)
+        proxy.engine = world.make_engine(port=proxy.port, isolation_level=request.param)
+        with world.drive(proxy.engine).connect():
+            pass  # On its first connection psycopg may commit a look-up of its own.
         yield proxy
         world.dispose(proxy.engine)
 

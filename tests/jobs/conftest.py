@@ -7,6 +7,7 @@ FLAVOURS = [
     Flavour("sqlite", "pysqlite", asynchronous=False),
     Flavour("sqlite", "aiosqlite", asynchronous=True),
     Flavour("postgres", "psycopg", asynchronous=False),
+    Flavour("postgres", "psycopg2", asynchronous=False),
     Flavour("postgres", "asyncpg", asynchronous=True),
     Flavour("postgres", "psycopg", asynchronous=True, pooled=True),
 ]

@@ -10,7 +10,9 @@ import sqlalchemy as sa
 import ifcurrent
 from ifcurrent import testing
 from ifcurrent.guard import runtime
+from ifcurrent.guard.runtime import Blocking, Signal
 from ifcurrent.jobs import claims, intake, worker
+from ifcurrent.jobs.wakeup import Listener
 from tests.jobs.tasks import Double, DoubleAndTell, Notice
 from tests.jobs.world import PATIENCE, Pause, World, from_now
 from tests.support.flavours import Flavour
@@ -61,6 +63,16 @@ def test_behind_a_pooler_a_worker_polls_and_leaves_no_session_listening(world):
     sessions = "SELECT count(*) FROM pg_stat_activity WHERE datname = current_database()"
     for _ in range(world.execute(sessions)[0][0]):
         assert world.execute("SELECT pg_listening_channels()") == []
+
+
+@pytest.mark.only(pooled=True)
+def test_the_look_for_a_pooler_leaves_an_autocommitting_engine_as_it_was(world):
+    options = {"autocommit": True, "prepare_threshold": None}
+    engine = sa.create_engine(world.url, connect_args=options)
+    Listener(engine, Blocking(), Signal(), Signal()).run()
+    with engine.connect() as tx:
+        assert tx.connection.driver_connection.autocommit
+    engine.dispose()
 
 
 def test_two_workers_never_run_the_same_job(world, store, script):

@@ -7,6 +7,7 @@ import threading
 from contextlib import contextmanager, suppress
 from select import select
 
+OPENING = re.compile(rb"BEGIN|SET TRANSACTION")
 COMMIT = re.compile(rb"COMMIT;?\0")
 
 
@@ -20,7 +21,7 @@ class Relay(socketserver.BaseRequestHandler):
                 source = select([client, server], [], [])[0][0]
                 if not (data := source.recv(65536)):
                     return
-                if source is client and b"BEGIN" in data:
+                if source is client and OPENING.search(data):
                     writing = b"READ ONLY" not in data
                 if source is client and writing and self.server.cuts and COMMIT.search(data):
                     if self.server.cuts.pop(0) == "after":

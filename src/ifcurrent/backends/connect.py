@@ -9,6 +9,8 @@ from sqlalchemy.orm import sessionmaker
 from ifcurrent.backends.unit import Handle
 from ifcurrent.guard.errors import SetupError
 
+# Others hide the codes by which a passing fault is known, or leave settings on the session.
+_DRIVERS = {"postgresql": ["psycopg", "psycopg2", "asyncpg"], "sqlite": ["pysqlite", "aiosqlite"]}
 _EXTRAS = {"psycopg": "postgres", "aiosqlite": "aiosqlite"}
 
 
@@ -42,6 +44,7 @@ def connect(database: Any, *, asynchronous: bool) -> Handle:
         kind, store = ("a sync", "Store") if asynchronous else ("an async", "AsyncStore")
         raise SetupError(f"This is {kind} engine. Use ifcurrent.{store} with it.")
     _require_supported(database.dialect.name)
+    _require_driver(database.dialect)
     if (database.get_execution_options().get("schema_translate_map") or {}).get(None):
         raise SetupError(
             "Triggers and the store's own SQL cannot follow a schema_translate_map for the "
@@ -84,5 +87,13 @@ def _create_engine(address: str | sa.URL, asynchronous: bool) -> sa.Engine | Asy
 
 
 def _require_supported(name: str) -> None:
-    if name not in ("sqlite", "postgresql"):
+    if name not in _DRIVERS:
         raise SetupError(f"ifcurrent works on SQLite and PostgreSQL, not on {name}.")
+
+
+def _require_driver(dialect: sa.Dialect) -> None:
+    if dialect.driver not in (drivers := _DRIVERS[dialect.name]):
+        raise SetupError(
+            f"ifcurrent cannot keep its promises through the driver {dialect.driver}. Give the "
+            f"store an engine of its own, with one of: {', '.join(drivers)}."
+        )

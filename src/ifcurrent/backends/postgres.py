@@ -117,18 +117,18 @@ class Postgres:
 
     @contextmanager
     def begin(self, connection: sa.Connection, mode: Mode) -> Iterator[float | None]:
-        _open(connection, mode)
-        if mode is Mode.SNAPSHOT:
-            yield None
-            return
-        now, deadlock_timeout, *_ = connection.exec_driver_sql(self._begin).one()
-        try:
-            yield now
-        finally:
-            options = connection.get_execution_options()
-            if closed_at := options.get(_GATE_CLOSED):
-                allowed = options.get(_ALLOWED, 0)
-                _warn_if_long(time.monotonic() - closed_at, allowed, deadlock_timeout)
+        with _transaction(connection, mode):
+            if mode is Mode.SNAPSHOT:
+                yield None
+                return
+            now, deadlock_timeout, *_ = connection.exec_driver_sql(self._begin).one()
+            try:
+                yield now
+            finally:
+                options = connection.get_execution_options()
+                if closed_at := options.get(_GATE_CLOSED):
+                    allowed = options.get(_ALLOWED, 0)
+                    _warn_if_long(time.monotonic() - closed_at, allowed, deadlock_timeout)
 
     def clock(self, connection: sa.Connection) -> float:
         return float(connection.exec_driver_sql(_CLOCK).scalar_one())
@@ -197,28 +197,38 @@ class Postgres:
     def fault(self, error: BaseException) -> Fault | None:
         if getattr(error, "connection_invalidated", False):
             return Fault.DISCONNECTED
-        cause = getattr(error, "orig", None)
-        state = getattr(cause, "sqlstate", None) or getattr(cause, "pgcode", None) or ""
+        state = sqlstate(error)
         return Fault.DISCONNECTED if state.startswith("08") else _FAULTS.get(state)
 
 
-def _open(connection: sa.Connection, mode: Mode) -> None:
+def sqlstate(error: BaseException) -> str:
+    """PostgreSQL's code for an error, if it is one of PostgreSQL's."""
+    cause = getattr(error, "orig", None)
+    return getattr(cause, "sqlstate", None) or getattr(cause, "pgcode", None) or ""
+
+
+@contextmanager
+def _transaction(connection: sa.Connection, mode: Mode) -> Iterator[None]:
     level, read_only = _LEVELS[mode], mode is Mode.SNAPSHOT
-    if _begins_by_hand(connection):
-        connection.exec_driver_sql(f"BEGIN ISOLATION LEVEL {level}{' READ ONLY' * read_only}")
-    else:
+    driver: Any = connection.connection.dbapi_connection
+    if connection.dialect.driver == "asyncpg" or not driver.autocommit:
         options: dict[str, Any] = {"postgresql_readonly": True} if read_only else {}
         connection.execution_options(isolation_level=level, **options).begin()
-
-
-def _begins_by_hand(connection: sa.Connection) -> bool:
-    """After an isolation level, SQLAlchemy would not restore autocommit set in `connect_args`."""
-    driver: Any = connection.connection.driver_connection
-    return (
-        connection.dialect.driver == "psycopg"
-        and driver.autocommit
-        and not getattr(connection.dialect, "skip_autocommit_rollback", False)
-    )
+        yield
+        return
+    # After an isolation level, SQLAlchemy would not restore an autocommit that was set on
+    # psycopg itself, and the application's later writes would be rolled back.
+    transaction = connection.begin()
+    driver.autocommit = False
+    try:
+        connection.exec_driver_sql(
+            f"SET TRANSACTION ISOLATION LEVEL {level}{' READ ONLY' * read_only}"
+        )
+        yield
+    finally:
+        transaction.close()
+        if not connection.invalidated:
+            driver.autocommit = True
 
 
 def _named(covers: Sequence[Cover]) -> dict[str, list[str]]:

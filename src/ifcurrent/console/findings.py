@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from ifcurrent.backends.postgres import sqlstate
 from ifcurrent.console.vitals import SILENT_LEADER, Vitals
 from ifcurrent.console.words import duration, plural
 from ifcurrent.guard.errors import SetupError
@@ -34,7 +35,7 @@ def finding_for(error: Exception) -> Finding:
     cause = getattr(error, "orig", None)
     if isinstance(error, SetupError):
         return Finding("SCHEMA", "database", str(error), ROLLBACK)
-    if getattr(cause, "sqlstate", None) in ("42P01", "42703") or "no such " in str(cause):
+    if sqlstate(error) in ("42P01", "42703") or "no such " in str(cause):
         return Finding("SCHEMA", "database", "An ifcurrent table or column is missing.", ROLLBACK)
     text = f"The database cannot be used ({type(cause or error).__name__})."
     return Finding("DATABASE", "database", text, OUTAGE)

@@ -3,6 +3,7 @@
 import random
 import traceback
 
+from ifcurrent.backends.postgres import sqlstate
 from ifcurrent.guard.errors import Error, TaskError, TicketError
 from ifcurrent.guard.task import Coded, Work
 from ifcurrent.jobs.errors import PayloadError
@@ -16,8 +17,7 @@ PERMANENT = (Permanent, TaskError, TicketError, PayloadError)
 def code_of(error: BaseException) -> str:
     if isinstance(error, Coded | Error):
         return error.code
-    sqlstate = getattr(getattr(error, "orig", None), "sqlstate", None)
-    return f"SQLSTATE_{sqlstate}" if sqlstate else type(error).__name__
+    return f"SQLSTATE_{state}" if (state := sqlstate(error)) else type(error).__name__
 
 
 def describe(error: BaseException, *, with_text: bool) -> str:

@@ -12,6 +12,7 @@ from sqlalchemy.orm import Session, scoped_session
 from sqlalchemy.util import greenlet_spawn
 
 from ifcurrent.backends.connect import is_firestore, not_on_firestore
+from ifcurrent.backends.postgres import sqlstate
 from ifcurrent.backends.scope import scope_keys
 from ifcurrent.guard import clock
 from ifcurrent.guard.errors import SetupError, TaskError
@@ -156,7 +157,7 @@ def insert(connection: sa.Connection, entry: dict[str, Any]) -> int:
         return int(connection.execute(_INSERTS[connection.dialect.name], values).scalar_one())
     except sa.exc.StatementError as error:
         error.hide_parameters = True  # They hold the payload, and errors end up in logs.
-        if getattr(error.orig, "sqlstate", None) == "42P01" or "no such table" in str(error.orig):
+        if sqlstate(error) == "42P01" or "no such table" in str(error.orig):
             raise SetupError(
                 "This database is not migrated: it has no ledger. Call store.migrate() once, or "
                 "run `ifcurrent migrate`."

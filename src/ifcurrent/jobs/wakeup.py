@@ -37,11 +37,11 @@ class Listener:
         with self._engine.connect() as connection:
             driver: Any = connection.connection.driver_connection
             connection.execution_options(isolation_level="AUTOCOMMIT")
+            connection.detach()  # It takes no place in the pool, and never goes back there.
             asyncpg = self._engine.driver == "asyncpg"
             announced = driver.get_server_pid() if asyncpg else driver.info.backend_pid
             if connection.exec_driver_sql("SELECT pg_backend_pid()").scalar() != announced:
                 return  # Through a pooler, LISTEN would stay behind on someone else's session.
-            connection.detach()  # It takes no place in the pool, and never goes back there.
             if asyncpg:
                 self._runtime.resolve(driver.add_listener(CHANNEL, lambda *_: self._wake.set()))
             else:
