@@ -398,6 +398,33 @@ def test_jobs_on_one_row_see_each_others_writes(world, run_together):
     assert world.execute("SELECT value FROM items WHERE id = 1") == [(15,)]
 
 
+def test_jobs_that_a_companion_made_stale_do_not_go_on_to_race_each_other(world, script, proven):
+    """Far apart in the queue they would never have met, so they must not run out of rounds."""
+    store, first = world.open_store(Count, Double), Pause()
+    ids = [store.enqueue(Count(1)) for _ in range(4)]
+    script.then(*[lambda _: None] * len(ids), first)
+    with world.working(store, concurrency=4):
+        first.reached()
+        newcomer = store.enqueue(Count(3))
+        world.finished(store.enqueue(Double(2)))  # So the others could have had a slot as well.
+        assert [store.job(job_id).rounds for job_id in ids] == [0, 1, 0, 0]
+        assert store.job(newcomer).state == "waiting"
+        first.release()
+        assert [world.finished(job_id).rounds for job_id in ids] == [0, 1, 1, 1]
+    assert world.execute("SELECT value FROM items WHERE id = 1") == [(14,)]
+
+
+def test_a_job_does_not_skip_for_want_of_what_a_companion_has_written(world, run_together):
+    class Follows(Count):
+        def read(self, tx):
+            if self.item == 2 and tx.scalar(sa.text("SELECT value FROM items WHERE id = 1")) == 10:
+                raise ifcurrent.Skip("TOO_EARLY")
+            return super().read(tx)
+
+    jobs = run_together([Follows(1), Follows(2)], store=world.open_store(Follows))
+    assert [job.outcome for job in jobs] == ["APPLIED", "APPLIED"]
+
+
 class Base(orm.DeclarativeBase):
     pass
 

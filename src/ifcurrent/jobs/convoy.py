@@ -25,7 +25,7 @@ from ifcurrent.jobs.claims import Claim
 from ifcurrent.jobs.runner import Run
 from ifcurrent.jobs.sharing import Seat, SharedUnit
 
-Pins: TypeAlias = dict[Run, tuple[Any, Ticket] | Skip]
+Pins: TypeAlias = dict[Run, tuple[Any, Ticket]]
 
 log = logging.getLogger("ifcurrent")
 
@@ -76,10 +76,8 @@ class Convoy:
     def _pin(self, unit: SqlUnit, runs: list[Run]) -> Pins:
         pins: Pins = {}
         for run in runs:
-            try:
+            with suppress(Skip):
                 pins[run] = run.guard.pin(run.task, None, within=unit)
-            except Skip as skip:
-                pins[run] = skip
             if not unit.connection.shareable:
                 raise Unshareable
             if self.late:
@@ -89,8 +87,10 @@ class Convoy:
     def _compute(self, pins: Pins) -> None:
         for run in _popped(self._waiting):
             try:
-                pin = pins[run]
-                run.ahead = pin if isinstance(pin, Skip) else run.compute(*pin)
+                if run in pins:
+                    run.ahead = run.compute(*pins[run])
+                else:  # A skip gets no recheck, so it reads again after its companions' writes.
+                    run.in_turn = True
             except BaseException as error:
                 run.ahead = error
                 if not is_own_fault(error):
@@ -142,6 +142,7 @@ def _apply(unit: SqlUnit, shared: SharedUnit, run: Run) -> bool:
     except Refusal as refusal:
         if refusal.by == "apply":  # It may have written something.
             raise
+        run.in_turn = True
     finally:
         if not unit.connection.shareable:
             run.ahead = None  # The rollback would take the edits out of an ORM instance in it.

@@ -40,6 +40,9 @@ class Run:
     claim: Claim
     ahead: Computed | BaseException | None = None
     """What came of the first computation, if a convoy has done that already."""
+    in_turn: bool = False
+    """A convoy found it stale or skipping. Started side by side, such jobs would race each other
+    out of their rounds, although they may have stood far apart in the queue."""
     quick: bool | None = False
     """Whether it went so that a convoy could have taken it. None if that does not show."""
     computing: float = 0.0

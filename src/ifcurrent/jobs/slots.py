@@ -91,6 +91,9 @@ class Slots:
     def convoys(self) -> list[Convoy]:
         return [work for work in self.running.copy() if isinstance(work, Convoy)]
 
+    def _singles(self) -> list[Run]:
+        return [work for work in self.running.copy() if isinstance(work, Run)]
+
     def need_tending(self) -> bool:
         """Whether something is due soon that no ending job would announce."""
         return bool(self.convoys()) or any(pace.settling for pace in self._paces.values())
@@ -98,9 +101,10 @@ class Slots:
     def wanted(self) -> frozenset[str]:
         """The tasks to claim. Beside their convoy, more jobs would only fight it for the GIL."""
         moving = {c.task for c in self.convoys() if not (c.late or c.landing)}
-        alone = Counter(work.claim.task for work in self.running.copy() if isinstance(work, Run))
+        alone = Counter(run.claim.task for run in self._singles())
         crowded = {t for t, pace in self._paces.items() if alone[t] >= CROWD and pace.settling}
-        return frozenset(self._ledger.registry.keys() - moving - crowded)
+        in_line = {run.claim.task for run in self._left.copy() if run.in_turn}
+        return frozenset(self._ledger.registry.keys() - moving - crowded - in_line)
 
     def seats(self, task: str) -> int:
         return self._paces[task].seats if task in self._paces else 1
@@ -120,7 +124,7 @@ class Slots:
             if convoy.late:
                 self._unload(convoy)
         for run, give_up_at in self._left.copy().items():
-            if len(self.running) < self.size:
+            if len(self.running) < self.size and not (run.in_turn and self._turn_taken()):
                 self._launch(run, [run.claim])
             elif time.monotonic() > give_up_at:
                 self._unwanted.add(run.claim)
@@ -133,6 +137,9 @@ class Slots:
         self._unwanted.difference_update(claims)
         self.held.difference_update(claims)
 
+    def _turn_taken(self) -> bool:
+        return any(run.in_turn for run in self._singles())
+
     def _launch(self, work: Run | Convoy, claims: list[Claim]) -> None:
         self.running[work] = future = self._spawn(work.finish)
         self.held.update(claims)  # Only now: if there was no thread for them, they must lapse.
@@ -140,7 +147,7 @@ class Slots:
 
     def _unload(self, convoy: Convoy) -> None:
         for run in convoy.unload():
-            if run.ahead is None:
+            if run.ahead is None and not run.in_turn:
                 self._paces[convoy.task].set_back()
                 self._unwanted.add(run.claim)
             else:
