@@ -528,3 +528,49 @@ def test_edits_to_an_instance_from_read_outlive_the_convoys_rollback(
     jobs = run_together([Edits(1), Edits(2)], store=store)
     assert [(job.outcome, job.attempts) for job in jobs] == [("APPLIED", 1)] * 2
     assert world.execute("SELECT value FROM items WHERE id < 3 ORDER BY id") == [(20,), (40,)]
+
+
+@pytest.mark.only(asynchronous=False)
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("skips_at", ["pin", "recheck"])
+def test_an_edit_that_a_read_made_before_it_skipped_is_not_saved(world, run_together, skips_at):
+    class Marks(Together):
+        def read(self, tx):
+            if (item := tx.get(Item, self.item)).value == 0:
+                item.value = -1
+                raise ifcurrent.Skip("EMPTY")
+            return super().read(tx)
+
+    if skips_at == "pin":
+        world.edit(1, 0)
+    store = world.open_store(Marks, sessions=True)
+    jobs = run_together(map(Marks, ITEMS), lambda _: world.edit(1, 0), store)
+    world.script.steps.clear()
+    assert (jobs[0].outcome, world.results()) == ("SKIPPED", DOUBLED[1:])
+    assert world.execute("SELECT value FROM items WHERE id = 1") == [(0,)]
+    assert len(set(Together.transactions)) == 1
+
+
+def test_a_sessions_listener_hears_what_each_job_left_for_it(world, run_together):
+    class Tells(Together):
+        def apply(self, tx, value):
+            super().apply(tx, value)
+            tx.info["saved"] = value
+            sa.event.listen(tx, "after_commit", lambda session: heard.append(session.info["saved"]))
+
+    heard = []
+    run_together(map(Tells, ITEMS), store=world.open_store(Tells, sessions=True))
+    assert sorted(heard) == DOUBLED
+
+
+def test_an_option_that_one_job_sets_on_its_connection_never_reaches_the_next(world, run_together):
+    class Routes(Together):
+        def apply(self, tx, value):
+            if self.item == 1:
+                tx.execution_options(tenant="first")
+            elif "tenant" in tx.get_execution_options():
+                value = -1
+            super().apply(tx, value)
+
+    run_together(map(Routes, ITEMS), store=world.open_store(Routes))
+    assert world.results() == DOUBLED

@@ -65,6 +65,10 @@ class LentConnection(sa.Connection):
     def exec_driver_sql(self, statement: str, *arguments: Any, **options: Any) -> Any:
         return self._noted(super().exec_driver_sql(self._vetted(statement), *arguments, **options))
 
+    def execution_options(self, **options: Any) -> Any:
+        self.shareable &= not self.lent
+        return super().execution_options(**options)
+
     def _noted(self, result: Any) -> Any:
         if self.lent and isinstance(result, sa.CursorResult):
             self.shareable &= _is_plain(result.context.statement)
@@ -100,6 +104,7 @@ class LentSession:
         self._edited_elsewhere: list[InstanceState[Any]] = []
         self._unnumbered: list[tuple[InstanceState[Any], str]] = []
         self._forgot_instances = False
+        self._info = dict(session.info)
         if session.connection() is not connection:
             session.close()
             raise SetupError(
@@ -116,11 +121,14 @@ class LentSession:
             self._forgot_instances = True
             self.session.expunge_all()
 
-    def detach_facts(self) -> None:
+    def require_unedited(self) -> None:
         session = self.session
         if session.new or session.deleted or any(map(session.is_modified, session.dirty)):
             raise WriteAttempt
-        session.expunge_all()
+
+    def flush(self) -> None:
+        self.session.flush()
+        self._connection.shareable &= self.session.info == self._info
 
     def commit(self) -> None:
         Session.commit(self.session)  # Through the session, so that its listeners run.

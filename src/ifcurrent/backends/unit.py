@@ -143,7 +143,7 @@ class SqlUnit:
         if not self._transaction.is_active:
             raise TaskError("A hook ended the store's transaction, or hid the error that did.")
         if self._orm:
-            self._orm.session.flush()
+            self._orm.flush()
         self._dialect.require_intact(self.connection)
 
     def commit(self) -> None:
@@ -179,9 +179,11 @@ class SqlUnit:
         try:
             facts = self.call(task.read)
             if self._orm:
-                self._orm.detach_facts()
+                self._orm.require_unedited()
         finally:
             self.connection.reading = False
+            if self._orm:  # After a Skip too, or a shared transaction would save what it edited.
+                self._orm.session.expunge_all()
         return facts
 
 
