@@ -79,11 +79,8 @@ def scan(root: Path, stored: Path | None) -> None:
     """Find the rule files, index the history, check every rule and serialise the index."""
     started = time.perf_counter()
     repository = Repository.open(root)
-    rules = [
-        RuleText(section.key, file.path, section.line, section.text)
-        for file in read_rule_files(repository).files
-        for section in file.sections
-    ]
+    (file,) = read_rule_files(repository).files
+    rules = [RuleText(section.line, file.path, section.text) for section in file.sections]
     previous = History.from_bytes(stored.read_bytes()) if stored else None
     found = find_drift(repository, rules, previous)
     drifts, size = found.drifts, len(found.history.to_bytes())
@@ -128,7 +125,7 @@ def compare(root: Path, rounds: int) -> bool:
     git(root, "fast-import", "--quiet", stdin="".join(history()).encode())
     git(root, "checkout", "--quiet", "--detach", f"main~{NEW_COMMITS}")
     stored = root / ".git" / "stored-index"
-    stored.write_bytes(find_drift(Repository.open(root), list[RuleText[str]]()).history.to_bytes())
+    stored.write_bytes(find_drift(Repository.open(root), []).history.to_bytes())
     git(root, "checkout", "--quiet", "main")
     logs, scans, rescans = [], [], []
     commands: list[dict[str, float]] = []

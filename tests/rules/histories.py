@@ -59,9 +59,9 @@ class Project:
         return self.commit(message=f"Move {old} to {new}")
 
 
-def drifts(project, text, path="AGENTS.md", line=1):
+def drifts(project, text, path="AGENTS.md"):
     """Scan one rule. Whatever evidence the scan gives must hold up."""
     repository = project.repository
-    scan = find_drift(repository, [RuleText(1, path, line, text)])
+    scan = find_drift(repository, [RuleText(1, path, text)])
     assert all(verify(repository, item) for drift in scan.drifts for item in drift.evidence)
     return scan.drifts

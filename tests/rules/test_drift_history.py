@@ -1,17 +1,9 @@
-import json
 import random
 from dataclasses import replace
 
 import pytest
 
-from ifcurrent_apps.rules.drift import (
-    History,
-    RuleText,
-    find_drift,
-    quote,
-    to_sarif,
-    verify,
-)
+from ifcurrent_apps.rules.drift import History, RuleText, find_drift, quote, verify
 from ifcurrent_apps.rules.git.repository import Repository
 from ifcurrent_apps.site.errors import Invalid
 from tests.rules.histories import Project, drifts
@@ -64,7 +56,7 @@ def test_a_shallow_clone_is_warned_of_and_read_again_once_deepened(project, tmp_
     project.commit({"a.py": None})
     project.git("clone", "--depth=1", project.root.as_uri(), str(tmp_path / "clone"))
     clone = Repository.open(tmp_path / "clone")
-    rules = [RuleText(1, "AGENTS.md", 1, "See `a.py`.")]
+    rules = [RuleText(1, "AGENTS.md", "See `a.py`.")]
 
     shallow = find_drift(clone, rules)
     project.git("-C", str(clone.root), "fetch", "--unshallow")
@@ -77,7 +69,7 @@ def test_a_shallow_clone_is_warned_of_and_read_again_once_deepened(project, tmp_
 def test_a_repository_without_commits_is_warned_of(tmp_path):
     repository = Project(tmp_path).repository
 
-    scan = find_drift(repository, [RuleText(1, "AGENTS.md", 1, "a/b")])
+    scan = find_drift(repository, [RuleText(1, "AGENTS.md", "a/b")])
 
     assert scan.drifts == ()
     assert "no commit yet" in scan.warnings[0]
@@ -101,7 +93,7 @@ def test_every_file_is_traced_through_a_random_history(tmp_path, seed):
             history = History.from_bytes(history_of(project, history).to_bytes())
     text = " ".join(path for paths in names.values() for path in paths if path)
 
-    scan = find_drift(project.repository, [RuleText(1, "AGENTS.md", 1, text)], history)
+    scan = find_drift(project.repository, [RuleText(1, "AGENTS.md", text)], history)
 
     assert {drift.subject: drift.replacement for drift in scan.drifts} == {
         old: paths[-1] for paths in names.values() for old in paths[:-1]
@@ -150,19 +142,3 @@ def test_a_person_can_quote_lines_of_a_commit(project):
 def test_a_quote_of_what_is_not_there_is_refused(project, revision, path, last, reason):
     with pytest.raises(Invalid, match=reason):
         quote(project.repository, revision, path, 1, last)
-
-
-def test_sarif_places_each_finding_and_knows_it_again_after_it_moves(project):
-    project.commit({"app/[id]/a.ts": "x"})
-    project.commit({"app/[id]/a.ts": None})
-    (drift,) = drifts(project, "`app/[id]/a.ts`", path="my app/AGENTS.md", line=7)
-
-    (run,) = json.loads(json.dumps(to_sarif([drift, replace(drift, line=9)])))["runs"]
-
-    here, moved = run["results"]
-    place = here["locations"][0]["physicalLocation"]
-    assert place["artifactLocation"]["uri"] == "my%20app/AGENTS.md"
-    assert place["region"] == {"startLine": 7}
-    assert here["message"]["text"].startswith(r"app/\[id\]/a.ts was removed")
-    assert here["ruleId"] in [rule["id"] for rule in run["tool"]["driver"]["rules"]]
-    assert here["partialFingerprints"] == moved["partialFingerprints"]

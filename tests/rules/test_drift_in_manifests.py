@@ -184,7 +184,7 @@ def test_a_rule_is_not_judged_by_the_manifests_beside_its_folder(project):
 def test_a_broken_manifest_gives_a_warning_and_no_findings(project, broken):
     project.commit({"package.json": package(dependencies={"lodash": "4"})})
     project.commit({"package.json": broken})
-    rule = RuleText(1, "AGENTS.md", 1, "Use lodash.")
+    rule = RuleText(1, "AGENTS.md", "Use lodash.")
 
     scan = find_drift(project.repository, [rule])
 

@@ -18,11 +18,9 @@ def test_a_deleted_file_is_reported_with_its_line_and_commit(project):
     deletion = project.commit({"src/db.py": None})
     project.commit(files("later.py"))
 
-    (drift,) = drifts(
-        project, "# Layout\n\nSee `src/app.py`,\n`src/db.py` and `src/db.py`.", line=10
-    )
+    (drift,) = drifts(project, "# Layout\n\nSee `src/app.py`,\n`src/db.py` and `src/db.py`.")
 
-    assert (drift.kind, drift.line, drift.subject) == (Kind.PATH, 13, "src/db.py")
+    assert (drift.kind, drift.offset, drift.subject) == (Kind.PATH, 3, "src/db.py")
     assert drift.replacement is None
     assert drift.message == f"src/db.py was removed in {deletion[:7]}."
     assert [(e.commit, e.excerpt) for e in drift.evidence] == [(deletion, "deleted: src/db.py")]
@@ -218,14 +216,14 @@ def test_a_removal_is_blamed_on_its_own_commit_and_not_on_the_merge(project):
 
 def test_a_dead_import_is_drift_even_if_the_file_never_existed(project):
     text = "@docs/typo.md\n@new.md @CLAUDE.local.md @~/mine.md @../out.md `@docs/code.md`"
-    head = project.commit({"CLAUDE.md": text, ".gitignore": "CLAUDE.local.md"})
+    head = project.commit({"CLAUDE.md": f"# Above\n\n{text}", ".gitignore": "CLAUDE.local.md"})
     project.write({"new.md": "Not committed yet."})
 
     (drift,) = drifts(project, text, path="CLAUDE.md")
 
     assert (drift.kind, drift.subject) == (Kind.IMPORT, "docs/typo.md")
     assert [(e.commit, e.lines, e.excerpt) for e in drift.evidence] == [
-        (head, (1, 1), "@docs/typo.md")
+        (head, (3, 3), "@docs/typo.md")
     ]
 
 

@@ -1,5 +1,6 @@
 import json
 import shutil
+from dataclasses import replace
 from datetime import timedelta
 
 import pytest
@@ -10,6 +11,7 @@ from ifcurrent_apps.rules.findings.findings import get_finding, list_findings
 from ifcurrent_apps.rules.findings.triage import Citation, dismiss, file_finding
 from ifcurrent_apps.rules.git.repository import Repository
 from ifcurrent_apps.rules.scanning.periodic import rescan_periodically
+from ifcurrent_apps.rules.scanning.sarif import to_sarif
 from ifcurrent_apps.rules.scanning.scan import ScanRepository
 from ifcurrent_apps.rules.workspaces.repositories import get_repository
 from ifcurrent_apps.site.errors import Conflict, Invalid
@@ -26,6 +28,28 @@ def test_a_finding_says_where_and_why_and_a_rescan_adds_no_duplicate(shop):
 
     shop.project.commit({"AGENTS.md": f"# First\n\nNew.\n\n{AGENTS}"})
     assert [(each.id, each.line) for each in shop.scan()] == [(finding.id, 11)]
+
+
+def test_findings_are_numbered_in_the_order_of_their_rules(small_shop):
+    small_shop.project.write({"AGENTS.md": f"{AGENTS}\n## App\n\nSee `src/app.py`.\n"})
+    small_shop.project.commit({"src/db.py": None, "src/app.py": None})
+    assert [(f.id, f.subject) for f in small_shop.scan()] == [(1, "src/db.py"), (2, "src/app.py")]
+
+
+def test_sarif_places_each_finding_and_knows_it_again_after_it_moves(small_shop):
+    small_shop.project.commit({"my app/AGENTS.md": "\n`app/[id]/a.ts`", "app/[id]/a.ts": "x"})
+    small_shop.project.commit({"app/[id]/a.ts": None})
+    (finding,) = small_shop.scan()
+
+    (run,) = json.loads(json.dumps(to_sarif([finding, replace(finding, line=9)])))["runs"]
+
+    here, moved = run["results"]
+    place = here["locations"][0]["physicalLocation"]
+    assert place["artifactLocation"]["uri"] == "my%20app/AGENTS.md"
+    assert place["region"] == {"startLine": 2}
+    assert here["message"]["text"].startswith(r"app/\[id\]/a.ts was removed")
+    assert here["ruleId"] in [rule["id"] for rule in run["tool"]["driver"]["rules"]]
+    assert here["partialFingerprints"] == moved["partialFingerprints"]
 
 
 def test_a_dismissal_outlasts_scans_and_versions(shop):

@@ -5,7 +5,6 @@ from ifcurrent_apps.rules.drift.evidence import Evidence, Side, quote, verify
 from ifcurrent_apps.rules.drift.findings import Drift, Kind, RuleText, Scan
 from ifcurrent_apps.rules.drift.history import History
 from ifcurrent_apps.rules.drift.renames import apply_rename
-from ifcurrent_apps.rules.drift.sarif import to_sarif
 from ifcurrent_apps.rules.drift.scan import find_drift
 
 __all__ = [
@@ -21,6 +20,5 @@ __all__ = [
     "dependency_changes",
     "find_drift",
     "quote",
-    "to_sarif",
     "verify",
 ]

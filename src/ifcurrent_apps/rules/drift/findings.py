@@ -2,12 +2,9 @@
 
 from dataclasses import dataclass
 from enum import StrEnum
-from typing import Generic, TypeVar
 
 from ifcurrent_apps.rules.drift.evidence import Evidence
 from ifcurrent_apps.rules.drift.history import History
-
-Id = TypeVar("Id")
 
 
 class Kind(StrEnum):
@@ -16,29 +13,27 @@ class Kind(StrEnum):
     DEPENDENCY = "dependency"
     VERSION = "version"
     IMPORT = "import"
-    HAND_EDIT = "hand_edit"  # found by comparing files with approved text, not from history
 
 
 @dataclass(frozen=True)
-class RuleText(Generic[Id]):
-    """A rule to check. `text` starts at `line` of the file at `path`; `id` is the caller's."""
+class RuleText:
+    """A rule to check. It stands in the file at `path`."""
 
-    id: Id
+    id: int
     path: str
-    line: int
     text: str
     edited: str | None = None
     """What somebody has made of it in the file. Drift that this lacks is mended already."""
 
 
 @dataclass(frozen=True)
-class Drift(Generic[Id]):
+class Drift:
     """One thing a rule says that is no longer so. `replacement` is the subject's new name."""
 
-    rule: Id
+    rule: int
     kind: Kind
     file: str
-    line: int
+    offset: int  # lines from the top of the rule
     subject: str
     message: str
     evidence: tuple[Evidence, ...]
@@ -46,7 +41,7 @@ class Drift(Generic[Id]):
 
 
 @dataclass(frozen=True)
-class Scan(Generic[Id]):
-    drifts: tuple[Drift[Id], ...]
+class Scan:
+    drifts: tuple[Drift, ...]
     warnings: tuple[str, ...]
     history: History

@@ -11,7 +11,7 @@ from urllib.parse import quote, unquote
 from ifcurrent_apps.rules.drift import mentions
 from ifcurrent_apps.rules.drift.declarations import Declarations, Loss, Read
 from ifcurrent_apps.rules.drift.evidence import MAX_BLOB_BYTES, Evidence, excerpt
-from ifcurrent_apps.rules.drift.findings import Drift, Id, Kind, RuleText, Scan
+from ifcurrent_apps.rules.drift.findings import Drift, Kind, RuleText, Scan
 from ifcurrent_apps.rules.drift.history import History, update_history
 from ifcurrent_apps.rules.drift.manifests import Name, canonical, is_built_in
 from ifcurrent_apps.rules.drift.mentions import Mention, Stated
@@ -38,8 +38,8 @@ class _Claim(NamedTuple):
 
 
 def find_drift(
-    repository: Repository, rules: Iterable[RuleText[Id]], previous: History | None = None
-) -> Scan[Id]:
+    repository: Repository, rules: Iterable[RuleText], previous: History | None = None
+) -> Scan:
     """Check `rules` against the current commit. `previous` is the history of an earlier scan."""
     tree, history = _read(repository, previous)
     with repository.reader(MAX_BLOB_BYTES) as read:
@@ -65,11 +65,9 @@ def _read(repository: Repository, previous: History | None) -> tuple[dict[str, E
         return tree.result(), history
 
 
-def _drift(rule: RuleText[Id], claim: _Claim) -> Drift[Id]:
+def _drift(rule: RuleText, claim: _Claim) -> Drift:
     kind, (line, _, subject), message, evidence, replacement, _ = claim
-    return Drift(
-        rule.id, kind, rule.path, rule.line + line, subject, message, evidence, replacement
-    )
+    return Drift(rule.id, kind, rule.path, line, subject, message, evidence, replacement)
 
 
 @dataclass(frozen=True)
@@ -80,7 +78,7 @@ class _Checker:
     declarations: Declarations
     read: Read
 
-    def check(self, rule: RuleText[Id]) -> list[_Claim]:
+    def check(self, rule: RuleText) -> list[_Claim]:
         fragments = mentions.readable(rule.text)
         claims: dict[tuple[Kind, str], _Claim] = {}
         for find in (self._paths, self._imports, self._scripts, self._dependencies, self._versions):
@@ -92,7 +90,7 @@ class _Checker:
             claims = {about: claim for about, claim in claims.items() if about in left}
         return sorted(claims.values(), key=lambda claim: claim.mention)
 
-    def _paths(self, rule: RuleText[Id], fragments: list[Fragment]) -> Iterator[_Claim]:
+    def _paths(self, rule: RuleText, fragments: list[Fragment]) -> Iterator[_Claim]:
         folders = list(dict.fromkeys((folder_of(rule.path), "", posixpath.dirname(rule.path))))
         for mention in mentions.paths(rule.text, fragments):
             written = unquote(mention.text).replace("\\", "/")
@@ -115,7 +113,7 @@ class _Checker:
         itself = posixpath.basename(fate.now or "") == written
         return self.paths.namesakes(written) > itself
 
-    def _imports(self, rule: RuleText[Id], fragments: list[Fragment]) -> Iterator[_Claim]:
+    def _imports(self, rule: RuleText, fragments: list[Fragment]) -> Iterator[_Claim]:
         for mention in mentions.imports(fragments):
             targets = import_targets(rule.path, mention.text)
             if mention.text.startswith("~") or any(map(self._may_be_there, targets)):
@@ -138,12 +136,15 @@ class _Checker:
             return True  # outside, where we do not look
         return self.paths.exists(path) or os.path.isfile(self.repository.root / real)  # noqa: PTH113
 
-    def _own_line(self, rule: RuleText[Id], mention: Mention) -> tuple[Evidence, ...]:
-        line = rule.line + mention.line
-        found = excerpt(self.read(f"{self.head}:{rule.path}"), self.head, rule.path, (line, line))
-        return (found,) if found and mention.text in found.excerpt else ()
+    def _own_line(self, rule: RuleText, mention: Mention) -> tuple[Evidence, ...]:
+        """Look for it in the commit, where the rule may stand elsewhere than in the work tree."""
+        data = self.read(f"{self.head}:{rule.path}") or b""
+        for line, row in enumerate(data.splitlines(), start=1):
+            if f"@{mention.text}".encode() in row:
+                return tuple(filter(None, [excerpt(data, self.head, rule.path, (line, line))]))
+        return ()
 
-    def _scripts(self, rule: RuleText[Id], fragments: list[Fragment]) -> Iterator[_Claim]:
+    def _scripts(self, rule: RuleText, fragments: list[Fragment]) -> Iterator[_Claim]:
         for mention, name, or_program, elsewhere in mentions.scripts(fragments):
             folder = "" if elsewhere else folder_of(rule.path)
             package = Name("dependency", canonical(name.name))
@@ -153,7 +154,7 @@ class _Checker:
                 what = "make target" if name.group == "make" else "script"
                 yield _dropped(Kind.SCRIPT, what, mention, loss)
 
-    def _dependencies(self, rule: RuleText[Id], fragments: list[Fragment]) -> Iterator[_Claim]:
+    def _dependencies(self, rule: RuleText, fragments: list[Fragment]) -> Iterator[_Claim]:
         for mention, package in mentions.packages(
             rule.text, fragments, self.declarations.once_used
         ):
@@ -162,7 +163,7 @@ class _Checker:
                 name = mention.text.lower() if canonical(mention.text) == package else package
                 yield _dropped(Kind.DEPENDENCY, "dependency", mention._replace(text=name), loss)
 
-    def _versions(self, rule: RuleText[Id], fragments: list[Fragment]) -> Iterator[_Claim]:
+    def _versions(self, rule: RuleText, fragments: list[Fragment]) -> Iterator[_Claim]:
         stated: dict[str, list[Stated]] = {}
         for statement in mentions.versions(rule.text, fragments, self.declarations.versioned):
             stated.setdefault(statement.package, []).append(statement)

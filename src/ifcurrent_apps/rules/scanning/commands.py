@@ -6,11 +6,11 @@ import typer
 
 import ifcurrent
 from ifcurrent_apps.rules.codes import explain
-from ifcurrent_apps.rules.drift import to_sarif
 from ifcurrent_apps.rules.findings.findings import HAND_EDIT, FindingStatus, Located
 from ifcurrent_apps.rules.models import Models
 from ifcurrent_apps.rules.scanning import scan as scanning
 from ifcurrent_apps.rules.scanning.periodic import RESCAN_MINUTES, rescan_periodically
+from ifcurrent_apps.rules.scanning.sarif import to_sarif
 from ifcurrent_apps.rules.terminal import (
     EXIT_MODEL,
     AsJson,

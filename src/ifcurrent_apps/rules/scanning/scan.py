@@ -100,8 +100,8 @@ class ScanRepository(WorkspaceTask[Material, Survey]):
         repository, judged = material.clone.open(), material.judged_commit
         previous = History.from_bytes(material.history) if material.history else None
         texts = [
-            RuleText(rule_id, path, 1, material.rules[rule_id].text, material.edits.get(rule_id))
-            for rule_id, path in material.files.items()
+            RuleText(rule_id, path, material.rules[rule_id].text, material.edits.get(rule_id))
+            for rule_id, path in sorted(material.files.items())
         ]
         found = find_drift(repository, texts, previous)
         history = found.history
@@ -132,21 +132,21 @@ class ScanRepository(WorkspaceTask[Material, Survey]):
         )
         return survey.warnings, [ifcurrent.enqueue(tx, each) for each in survey.questions]
 
-    def _claim(self, drift: Drift[int]) -> Claim:
+    def _claim(self, drift: Drift) -> Claim:
         return Claim(
             repository_id=self.repository_id,
             kind=str(drift.kind),
             subject=drift.subject,
             message=drift.message,
             file=drift.file,
-            offset=drift.line - 1,
+            offset=drift.offset,
             replacement=drift.replacement,
             evidence=drift.evidence,
             fingerprint=fingerprint(self.repository_id, drift.kind, drift.subject),
         )
 
     def _questions(
-        self, repository: Repository, since: str, head: str, texts: list[RuleText[int]]
+        self, repository: Repository, since: str, head: str, texts: list[RuleText]
     ) -> Iterator[JudgeDependency]:
         for change in dependency_changes(repository, since, head):
             for rule in texts:

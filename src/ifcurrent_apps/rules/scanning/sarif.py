@@ -3,10 +3,11 @@
 import hashlib
 from collections.abc import Iterable
 from importlib.metadata import version
-from typing import Any, Protocol
+from typing import Any
 from urllib.parse import quote
 
-from ifcurrent_apps.rules.drift.findings import Kind
+from ifcurrent_apps.rules.drift import Kind
+from ifcurrent_apps.rules.findings.findings import HAND_EDIT, Located
 
 _DESCRIPTIONS: dict[str, str] = {
     Kind.PATH: "A rule names a file or folder that was removed or renamed.",
@@ -14,23 +15,10 @@ _DESCRIPTIONS: dict[str, str] = {
     Kind.DEPENDENCY: "A rule names a dependency that was removed.",
     Kind.VERSION: "A rule states a major version that the manifest contradicts.",
     Kind.IMPORT: "A rule imports a file that does not exist.",
-    Kind.HAND_EDIT: "A rule was edited in its file, and differs from the approved text.",
+    HAND_EDIT: "A rule was edited in its file, and differs from the approved text.",
 }
 # In a SARIF message, brackets make a link and braces a placeholder.
 _AS_TEXT = str.maketrans({"[": "\\[", "]": "\\]", "{": "{{", "}": "}}"})
-
-
-class Located(Protocol):
-    @property
-    def kind(self) -> str: ...
-    @property
-    def file(self) -> str | None: ...
-    @property
-    def line(self) -> int | None: ...
-    @property
-    def subject(self) -> str: ...
-    @property
-    def message(self) -> str: ...
 
 
 def to_sarif(findings: Iterable[Located]) -> dict[str, Any]:
@@ -56,7 +44,7 @@ def _result(finding: Located) -> dict[str, Any]:
         "region": {"startLine": finding.line or 1},
     }
     return {
-        "ruleId": str(finding.kind),
+        "ruleId": finding.kind,
         "level": "warning",
         "message": {"text": finding.message.translate(_AS_TEXT)},
         "locations": [{"physicalLocation": place}] if finding.file else [],
