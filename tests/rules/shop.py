@@ -16,8 +16,8 @@ from ifcurrent_apps.rules.opening import open_service
 from ifcurrent_apps.rules.rulebook.rules import list_rules
 from ifcurrent_apps.rules.rulebook.versions import list_versions
 from ifcurrent_apps.rules.scanning.scan import scan
+from ifcurrent_apps.rules.workspaces.people import add_person, local_person
 from ifcurrent_apps.rules.workspaces.repositories import register_repository
-from ifcurrent_apps.rules.workspaces.setup import add_person, local_person
 
 DATABASE = "## Database\n\nPut every query in `src/db.py`."
 RENAMED = DATABASE.replace("db.py", "queries.py")

@@ -23,13 +23,14 @@ from ifcurrent_apps.rules.rulebook.upkeep import configure_rule, delete_rule, mo
 from ifcurrent_apps.rules.rulebook.versions import list_versions
 from ifcurrent_apps.rules.scanning.periodic import enqueue_rescan
 from ifcurrent_apps.rules.scanning.scan import scan
+from ifcurrent_apps.rules.workspaces.people import add_person
 from ifcurrent_apps.rules.workspaces.repositories import (
     list_repositories,
     register_repository,
     remove_repository,
 )
 from ifcurrent_apps.rules.workspaces.roles import ROLES
-from ifcurrent_apps.rules.workspaces.setup import add_person, create_project, create_workspace
+from ifcurrent_apps.rules.workspaces.setup import create_project, create_workspace
 from ifcurrent_apps.site.errors import Forbidden, NotFound
 
 
@@ -89,7 +90,7 @@ def test_only_an_admin_lets_a_hand_edit_of_a_locked_rule_stand(shop):
         shop.do(dismiss, finding.id, by=shop.person("maintainer"))
     assert shop.sync(check=True).kept
     shop.do(dismiss, finding.id)
-    assert not shop.sync(check=True).kept
+    assert shop.sync(check=True).kept[0].dismissed
 
 
 @pytest.mark.parametrize("guarded", ["locked", "workspace"])

@@ -20,8 +20,8 @@ from ifcurrent_apps.rules.rulebook.versions import list_versions
 from ifcurrent_apps.rules.scanning.scan import scan
 from ifcurrent_apps.rules.service import Service
 from ifcurrent_apps.rules.terminal import Model, Timeout, count, say
+from ifcurrent_apps.rules.workspaces.people import local_person
 from ifcurrent_apps.rules.workspaces.repositories import register_repository
-from ifcurrent_apps.rules.workspaces.setup import local_person
 from ifcurrent_apps.site.accounts import Person
 from ifcurrent_apps.site.database import make_engine
 from ifcurrent_apps.site.errors import Invalid

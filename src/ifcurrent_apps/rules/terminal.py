@@ -13,13 +13,13 @@ from ifcurrent_apps.rules.git.repository import Repository
 from ifcurrent_apps.rules.models import Models
 from ifcurrent_apps.rules.opening import open_service
 from ifcurrent_apps.rules.service import Service
+from ifcurrent_apps.rules.workspaces.people import local_person
 from ifcurrent_apps.rules.workspaces.repositories import (
     Registered,
     follow_move,
     register_repository,
     repository_at,
 )
-from ifcurrent_apps.rules.workspaces.setup import local_person
 from ifcurrent_apps.site.accounts import Person
 from ifcurrent_apps.site.database import make_engine
 from ifcurrent_apps.site.errors import NotFound

@@ -16,7 +16,8 @@ from ifcurrent_apps.rules.rulebook.versions import (
     numbered,
 )
 from ifcurrent_apps.rules.terminal import AsJson, RuleId, Terminal, VersionId, say, say_json
-from ifcurrent_apps.rules.workspaces.setup import get_project, local_person
+from ifcurrent_apps.rules.workspaces.people import local_person
+from ifcurrent_apps.rules.workspaces.setup import get_project
 from ifcurrent_apps.site.errors import Invalid
 
 TextFile = Annotated[

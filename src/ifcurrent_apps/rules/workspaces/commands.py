@@ -4,18 +4,14 @@ from typing import Annotated
 import typer
 
 from ifcurrent_apps.rules.terminal import Terminal, say
+from ifcurrent_apps.rules.workspaces.people import add_person, issue_token, set_password
 from ifcurrent_apps.rules.workspaces.repositories import (
     list_repositories,
     remove_repository,
     repository_at,
 )
 from ifcurrent_apps.rules.workspaces.roles import ROLES
-from ifcurrent_apps.rules.workspaces.setup import (
-    add_person,
-    create_workspace,
-    issue_token,
-    set_password,
-)
+from ifcurrent_apps.rules.workspaces.setup import create_workspace
 from ifcurrent_apps.site import accounts
 from ifcurrent_apps.site.command import WithToken, read_password
 from ifcurrent_apps.site.errors import NotFound
