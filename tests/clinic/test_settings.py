@@ -75,6 +75,32 @@ def test_only_what_nothing_refers_to_can_be_removed(office):
         assert office.admin.get(f"/api/{path}").is_success == (status == 409)
 
 
+def test_a_repeated_removal_does_not_hit_what_was_added_meanwhile(office):
+    on_monday = {"start": str(office.monday)}
+    for kind, fields in {
+        "providers": {"name": "New"},
+        "treatments": {"name": "New", "minutes": 30},
+        "equipment": {"name": "New"},
+        "absences": on_monday | {"provider": "Dr. Kim"},
+        "closures": on_monday,
+        "downtime": on_monday | {"equipment": "Ultrasound"},
+    }.items():
+        path = f"/api/{kind}"
+        old = office.admin.post(path, json=fields).json()["id"]
+        assert office.admin.delete(f"{path}/{old}").status_code == 204
+        new = office.admin.post(path, json=fields).json()["id"]
+        assert office.admin.delete(f"{path}/{old}").status_code == 404, kind
+        assert office.admin.get(f"{path}/{new}").is_success
+
+
+def test_a_visit_s_history_outlives_the_provider_who_passed_it_on(office):
+    north = office.north
+    edit(office, f"/api/appointments/{north.visit}", provider="Dr. Kim")
+    assert office.admin.delete(f"/api/providers/{north.lee}").status_code == 204
+    page = office.staff.get(f"/appointments/{north.visit}").text
+    assert "Passed from a former provider to Dr. Kim." in page
+
+
 def test_an_edit_leaves_appointments_outside_the_rules_until_staff_send_them_on(office):
     ann, confirmed = office.north.visit, book(office, "09:30", status="confirmed")
     book(office, "14:00")

@@ -1,11 +1,17 @@
 """The metadata that every feature's tables join, and the columns that many of them share."""
 
+from typing import Any
+
 from sqlalchemy import CheckConstraint, Column, ForeignKey, Integer, MetaData
 from sqlalchemy.schema import SchemaItem
 
 from ifcurrent_apps.site.database import NAMING, UtcDateTime
 
 metadata = MetaData(naming_convention=NAMING)
+
+#: For a table whose rows are removed by id. SQLite would give that id to the next row, and a page
+#: left open or a repeated request would then act on the wrong one.
+REMOVABLE: dict[str, Any] = {"sqlite_autoincrement": True}
 
 
 def clinic_id() -> Column[int]:

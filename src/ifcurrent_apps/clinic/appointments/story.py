@@ -25,7 +25,8 @@ def _sentences(event: Event, providers: Mapping[int, str], zone: ZoneInfo) -> It
             case "ends_at" if "starts_at" not in event.changes:
                 yield f"Now ends {when(new)}."
             case "provider_id":
-                yield f"Passed from {providers[old]} to {providers[new]}."
+                giver, taker = (providers.get(each, "a former provider") for each in (old, new))
+                yield f"Passed from {giver} to {taker}."
             case "status":
                 yield f"Changed from {old} to {new}.".replace("_", " ")
             case "flag":

@@ -9,7 +9,7 @@ from sqlalchemy import (
     UniqueConstraint,
 )
 
-from ifcurrent_apps.clinic.columns import clinic_id, metadata, period, weekly_period
+from ifcurrent_apps.clinic.columns import REMOVABLE, clinic_id, metadata, period, weekly_period
 from ifcurrent_apps.site.tables import tenants
 
 clinics = Table(
@@ -45,4 +45,5 @@ closures = Table(
     Column("reason", Text, nullable=False, server_default=""),
     Column("series", Text),  # the UID of the calendar event that it was imported from
     Index("ix_closures_range", "clinic_id", "ends_at"),
+    **REMOVABLE,
 )

@@ -1,6 +1,6 @@
 from sqlalchemy import Column, Integer, LargeBinary, Table, Text
 
-from ifcurrent_apps.clinic.columns import clinic_id, metadata
+from ifcurrent_apps.clinic.columns import REMOVABLE, clinic_id, metadata
 from ifcurrent_apps.site.database import UtcDateTime
 
 # A file between its upload and its confirmation.
@@ -13,5 +13,5 @@ uploads = Table(
     Column("name", Text, nullable=False),
     Column("uploaded_at", UtcDateTime, nullable=False),
     Column("data", LargeBinary, nullable=False),
-    sqlite_autoincrement=True,  # a preview left open must never confirm a later file
+    **REMOVABLE,
 )

@@ -43,6 +43,7 @@ def upgrade() -> None:
         sa.Column("series", sa.Text),
         sa.CheckConstraint("starts_at < ends_at", name="period"),
         sa.Index("ix_closures_range", "clinic_id", "ends_at"),
+        sqlite_autoincrement=True,
     )
     op.create_table(
         "equipment",
@@ -52,6 +53,7 @@ def upgrade() -> None:
         sa.Column("quantity", sa.Integer, nullable=False, server_default="1"),
         sa.CheckConstraint("quantity >= 0", name="quantity"),
         sa.UniqueConstraint("clinic_id", "name"),
+        sqlite_autoincrement=True,
     )
     op.create_table(
         "opening_hours",
@@ -86,6 +88,7 @@ def upgrade() -> None:
         sa.Column("capacity", sa.Integer, nullable=False, server_default="1"),
         sa.CheckConstraint("capacity > 0", name="capacity"),
         sa.UniqueConstraint("clinic_id", "external_id"),
+        sqlite_autoincrement=True,
     )
     op.create_table(
         "treatments",
@@ -96,6 +99,7 @@ def upgrade() -> None:
         sa.Column("specialty", sa.Text),
         sa.CheckConstraint("minutes > 0", name="minutes"),
         sa.UniqueConstraint("clinic_id", "name"),
+        sqlite_autoincrement=True,
     )
     op.create_table(
         "uploads",
@@ -118,6 +122,7 @@ def upgrade() -> None:
         sa.Column("series", sa.Text),
         sa.CheckConstraint("starts_at < ends_at", name="period"),
         sa.Index("ix_absences_range", "clinic_id", "ends_at"),
+        sqlite_autoincrement=True,
     )
     op.create_table(
         "appointments",
@@ -161,6 +166,7 @@ def upgrade() -> None:
         sa.CheckConstraint("starts_at < ends_at", name="period"),
         sa.CheckConstraint("units > 0", name="units"),
         sa.Index("ix_downtime_range", "clinic_id", "ends_at"),
+        sqlite_autoincrement=True,
     )
     op.create_table(
         "provider_specialties",

@@ -9,7 +9,7 @@ from sqlalchemy import (
     UniqueConstraint,
 )
 
-from ifcurrent_apps.clinic.columns import clinic_id, metadata, period, weekly_period
+from ifcurrent_apps.clinic.columns import REMOVABLE, clinic_id, metadata, period, weekly_period
 
 providers = Table(
     "providers",
@@ -21,6 +21,7 @@ providers = Table(
     Column("capacity", Integer, nullable=False, server_default="1"),
     UniqueConstraint("clinic_id", "external_id"),
     CheckConstraint("capacity > 0", name="capacity"),
+    **REMOVABLE,
 )
 
 provider_specialties = Table(
@@ -65,4 +66,5 @@ absences = Table(
     Column("reason", Text, nullable=False, server_default=""),
     Column("series", Text),  # the UID of the calendar event that it was imported from
     Index("ix_absences_range", "clinic_id", "ends_at"),
+    **REMOVABLE,
 )

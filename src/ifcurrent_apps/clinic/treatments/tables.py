@@ -9,7 +9,7 @@ from sqlalchemy import (
     UniqueConstraint,
 )
 
-from ifcurrent_apps.clinic.columns import clinic_id, metadata, period
+from ifcurrent_apps.clinic.columns import REMOVABLE, clinic_id, metadata, period
 
 treatments = Table(
     "treatments",
@@ -21,6 +21,7 @@ treatments = Table(
     Column("specialty", Text),  # NULL if any provider can give it
     UniqueConstraint("clinic_id", "name"),
     CheckConstraint("minutes > 0", name="minutes"),
+    **REMOVABLE,
 )
 
 equipment = Table(
@@ -32,6 +33,7 @@ equipment = Table(
     Column("quantity", Integer, nullable=False, server_default="1"),
     UniqueConstraint("clinic_id", "name"),
     CheckConstraint("quantity >= 0", name="quantity"),
+    **REMOVABLE,
 )
 
 # A treatment occupies one unit of each piece of equipment listed here.
@@ -55,4 +57,5 @@ downtime = Table(
     Column("reason", Text, nullable=False, server_default=""),
     CheckConstraint("units > 0", name="units"),
     Index("ix_downtime_range", "clinic_id", "ends_at"),
+    **REMOVABLE,
 )
