@@ -155,6 +155,16 @@ def test_nobody_is_added_for_an_unknown_id_or_where_the_name_must_be_known(offic
     assert stored(office) == 1
 
 
+def test_a_date_without_a_time_is_not_taken_for_midnight(office):
+    with office.engine.begin() as tx:
+        set_hours(tx, office.north.clinic.id, parse_hours("Mon-Sun 00:00-24:00"))
+    day = str(office.monday)
+    for answer in (book(office, start=day), edit(office, office.north.visit, start=day)):
+        assert answer.status_code == 422
+        assert "no time of day" in answer.json()["errors"]["start"]
+    assert book(office, "00:00").status_code == 201
+
+
 def test_nine_stays_nine_across_a_clock_change_and_doubtful_times_are_refused(office):
     office.pretend(datetime(2026, 3, 1, tzinfo=UTC))
     with office.engine.begin() as tx:

@@ -1,8 +1,9 @@
 """What a form or an API call asks for, and the transaction that carries it out."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import replace
-from datetime import datetime, timedelta
+from datetime import date, datetime, timedelta
 from typing import Annotated, Literal, TypeVar
 
 from fastapi import Response
@@ -159,6 +160,9 @@ def _edited(tx: Connection, desk: Desk, before: Appointment, edit: Edit) -> Appo
 
 def _start(desk: Desk, text: str) -> datetime:
     with blaming("start"):
+        with suppress(ValueError):
+            day = date.fromisoformat(text)
+            raise Invalid(f"{day} has no time of day. Write it as {day}T09:30.")
         return parse_instant(text, desk.clinic.zone)
 
 
