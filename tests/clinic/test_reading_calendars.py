@@ -98,3 +98,14 @@ def test_a_person_picks_the_holidays_from_among_the_observances(cli):
     assert "2026-02-02  Groundhog" in cli("import", "closures", cli.file(content), "--dry-run")
     cli.load("closures", content, "--only", "christmas", "--skip", "eve")
     assert [each["reason"] for each in cli.export("closures")] == ["Christmas"]
+
+
+def test_an_absence_goes_when_the_calendar_has_no_occurrence_left_in_those_days(cli):
+    weekly = "UID:a DTSTART;VALUE=DATE:20300304 RRULE:FREQ=WEEKLY"
+    week = "--from", "2030-03-11", "--to", "2030-03-15"
+    for provider in ("Dr. Lee", "Dr. Kim"):
+        cli.load("absences", calendar(weekly), "--provider", provider, *week)
+    skipped = calendar(f"{weekly} EXDATE;VALUE=DATE:20300311")
+    assert cli.load("absences", skipped, "--provider", "Dr. New", *week)["actions"] == {}
+    assert cli.load("absences", skipped, "--provider", "dr lee", *week)["actions"] == {"removed": 1}
+    assert [each["provider"] for each in cli.export("absences")] == ["Dr. Kim"]

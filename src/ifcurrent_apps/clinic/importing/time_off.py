@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 
 from sqlalchemy import delete
@@ -15,8 +16,10 @@ from ifcurrent_apps.clinic.importing.report import Action, Item
 from ifcurrent_apps.clinic.importing.run import Run
 from ifcurrent_apps.clinic.importing.table import Row
 from ifcurrent_apps.clinic.importing.times import Times
+from ifcurrent_apps.clinic.providers.setup import find_provider
 from ifcurrent_apps.clinic.providers.tables import absences
 from ifcurrent_apps.clinic.schedule import Span
+from ifcurrent_apps.site.errors import NotFound
 
 _CALLED_OFF = {"cancelled", "canceled", "rejected", "declined", "denied", "withdrawn"}
 
@@ -39,7 +42,7 @@ def store(run: Run, entries: Sequence[TimeOff], series: frozenset[str]) -> None:
     table = closures if run.report.kind is Kind.CLOSURES else absences
     providers = Providers(run.tx, run.clinic, run.options.provider)
     listed: defaultdict[_Key, list[Row]] = defaultdict(list)
-    owners: dict[int | None, str] = {None: ""} if table is closures else {}
+    owners: dict[int | None, str] = {None: ""} if table is closures else _named_owner(run)
     called_off = 0
     for entry in entries:
         owner = None
@@ -80,3 +83,12 @@ def store(run: Run, entries: Sequence[TimeOff], series: frozenset[str]) -> None:
     rows.add_all(run.tx, table, new)
     run.report.providers, run.report.new_providers = providers.count, providers.created
     run.report.appointments_hit = count_upcoming(run.tx, run.clinic.id, chosen, run.now)
+
+
+def _named_owner(run: Run) -> dict[int | None, str]:
+    """The calendar is --provider's even if none of its occurrences is left to say so."""
+    with suppress(NotFound):
+        if run.options.provider:
+            provider = find_provider(run.tx, run.clinic.id, run.options.provider)
+            return {provider.id: provider.name}
+    return {}
