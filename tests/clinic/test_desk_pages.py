@@ -82,3 +82,18 @@ def test_far_off_days_are_refused_and_the_last_that_is_allowed_is_no_fault(offic
         for day in ("0001-01-01", "1900-01-01", "2199-12-31", "9999-12-31", "soon"):
             answer = office.staff.get(path, params={"day": day, "view": "week"})
             assert answer.status_code in ((200, 422) if day[:2] in ("19", "21") else (422,))
+
+
+def test_the_menu_marks_the_section_of_every_page(office):
+    for path, section in {
+        "/": "/calendar",
+        f"/appointments/{office.north.visit}/move": "/calendar",
+        "/closures": "/absences",
+        "/downtime": "/absences",
+        "/misfits": "/plans",
+        "/settings/providers": "/settings",
+        "/import": "/settings",
+        "/export": "/settings",
+    }.items():
+        menu = office.admin.get(path).text.partition("</nav>")[0]
+        assert re.findall(r'href="(\S+)" aria-current', menu) == [section], path

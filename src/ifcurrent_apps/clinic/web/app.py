@@ -67,15 +67,15 @@ API: list[APIRouter] = [
     policies_api.router,
 ]
 NAVIGATION = [
-    web.Link("Calendar", "/calendar", icon="calendar"),
+    web.Link("Calendar", "/calendar", icon="calendar", also=["/appointments"]),
     web.Link("Book", "/book", icon="plus", role="staff"),
     web.Link("Attention", "/attention", icon="warning", role="staff"),
-    web.Link("Time off", "/absences", icon="clock", role="staff"),
-    web.Link("Plans", "/plans", icon="swap", role="staff"),
+    web.Link("Time off", "/absences", icon="clock", role="staff", also=["/closures", "/downtime"]),
+    web.Link("Plans", "/plans", icon="swap", role="staff", also=["/misfits"]),
     web.Link("Patients", "/patients", icon="search", role="staff"),
     web.Link("Notices", "/notices", icon="mail", role="staff"),
     web.Link("Policies", "/policies", icon="shield", role="staff"),
-    web.Link("Set-up", "/settings", icon="settings", role="admin"),
+    web.Link("Set-up", "/settings", icon="settings", role="admin", also=["/import", "/export"]),
     web.Link("Console", "/console", icon="activity", role="admin"),
 ]
 

@@ -128,5 +128,7 @@ class ShownAgain(Response):
 
 def _section(request: Request, links: list[Link]) -> str | None:
     here = request.scope["path"] + "/"
-    above = [link.path for link in links if here.startswith(link.path + "/")]
-    return max(above, key=len, default=links[0].path if links and here == "//" else None)
+    sections = {path: link.path for link in links for path in (link.path, *link.also)}
+    if above := [path for path in sections if here.startswith(path + "/")]:
+        return sections[max(above, key=len)]
+    return links[0].path if links and here == "//" else None

@@ -21,6 +21,8 @@ class Link:
     path: str
     icon: str = "list"
     role: str | None = None
+    also: Sequence[str] = ()
+    """Further paths whose pages belong to its section."""
 
 
 @dataclass(frozen=True, kw_only=True)
