@@ -1,11 +1,11 @@
 import sqlalchemy as sa
 
 from ifcurrent_apps.clinic.columns import metadata
-from ifcurrent_apps.site import schema
+from tests.support.schema import differences
 
 
 def test_the_migrations_make_the_declared_tables(engine):
-    assert schema.differences(engine, metadata) == []
+    assert differences(engine, metadata) == []
 
 
 def test_the_migrations_make_the_declared_checks(engine):

@@ -9,6 +9,7 @@ import sqlalchemy as sa
 from ifcurrent_apps.site import schema, tables
 from ifcurrent_apps.site.database import UtcDateTime, make_engine
 from ifcurrent_apps.site.errors import Conflict, Invalid
+from tests.support.schema import differences
 
 
 @pytest.fixture
@@ -39,10 +40,10 @@ def revise(tmp_path, monkeypatch):
 
 
 def test_the_migrations_make_the_declared_tables(empty):
-    assert schema.differences(empty, tables.metadata)
+    assert differences(empty, tables.metadata)
     schema.migrate(empty)
     schema.migrate(empty)
-    assert schema.differences(empty, tables.metadata) == []
+    assert differences(empty, tables.metadata) == []
 
 
 def test_a_failed_migration_leaves_nothing_behind(empty, revise):
@@ -93,7 +94,7 @@ def test_processes_that_start_together_all_find_a_migrated_database(url, empty):
     for starter in starters:
         starter.communicate()
     assert [starter.returncode for starter in starters] == [0, 0, 0]
-    assert schema.differences(empty, tables.metadata) == []
+    assert differences(empty, tables.metadata) == []
 
 
 def test_an_instant_comes_back_in_utc_and_a_naive_time_is_refused(empty):
