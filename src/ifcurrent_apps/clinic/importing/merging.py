@@ -19,7 +19,8 @@ from ifcurrent_apps.clinic import names, rows
 from ifcurrent_apps.clinic.appointments import changes
 from ifcurrent_apps.clinic.appointments.states import Status
 from ifcurrent_apps.clinic.appointments.tables import appointments, overlapping
-from ifcurrent_apps.clinic.importing.people import Providers, full_name, meet_patients
+from ifcurrent_apps.clinic.importing.directory import full_name
+from ifcurrent_apps.clinic.importing.people import Providers, meet_patients
 from ifcurrent_apps.clinic.importing.report import Action, Item
 from ifcurrent_apps.clinic.importing.run import Run
 from ifcurrent_apps.clinic.importing.table import Row

@@ -6,7 +6,8 @@ from dataclasses import replace
 
 from ifcurrent_apps.clinic.clinics.hours import parse_hours
 from ifcurrent_apps.clinic.importing.cells import parse_count
-from ifcurrent_apps.clinic.importing.people import Directory, Person, check_room, full_name
+from ifcurrent_apps.clinic.importing.directory import Directory, Person, full_name
+from ifcurrent_apps.clinic.importing.people import check_room
 from ifcurrent_apps.clinic.importing.report import Action, Item
 from ifcurrent_apps.clinic.importing.run import Run
 from ifcurrent_apps.clinic.importing.table import Row
