@@ -70,6 +70,7 @@ kept; after `StaleVersion` the typing is dropped, so that the newer edit shows.
     version: web.IfMatch  from If-Match, else 428; answer with {"ETag": web.etag(version)}
     once: web.Once        `return once(tx, lambda: JSONResponse(...))`, with the work inside the
                           lambda, honours Idempotency-Key. On a form it absorbs a double click.
+                          `once.around(write)` is the same for `store.transact`.
 
 Mount an ASGI app, such as the console, with `app.mount("/console", web.protect(other, "admin"))`.
 Inside it, `web.person_of(request)` says who is asking. Its writes are refused from other origins.

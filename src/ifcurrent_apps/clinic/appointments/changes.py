@@ -119,7 +119,7 @@ def change(
         return version
     after = {**current, **changed}
     check_length(Span(after["starts_at"], after["ends_at"]))
-    _check_override(changed, reason)
+    _check_override(columns, reason)
     if "status" in changed and not correction:
         check_transition(current["status"], columns["status"])
 
@@ -165,7 +165,7 @@ def check_transition(old: Status, new: Status) -> None:
         raise Conflict("TRANSITION", f"An appointment that is {old} cannot become {new}. {way_out}")
 
 
-def _check_override(columns: Mapping[str, object], reason: str) -> None:
+def _check_override(columns: Columns, reason: str) -> None:
     if columns.get("overbooked") and not names.clean(reason):
         raise Invalid("Overbooking needs a reason, for the audit trail.", field="reason")
 

@@ -120,8 +120,6 @@ def _write(tx: Connection, desk: Desk, change: Change, overbooked: bool) -> int:
     columns = changes.Columns(
         provider_id=after.provider_id, starts_at=after.start, ends_at=after.end, status=after.status
     )
-    if overbooked and not reason.strip():
-        raise Invalid("Overbooking needs a reason, for the audit trail.", field="reason")
     if change.claims_time:
         columns["overbooked"] = overbooked
     if before is None:

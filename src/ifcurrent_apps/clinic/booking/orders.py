@@ -84,7 +84,7 @@ def book(desk: Desk, me: web.Person, order: Booking, once: web.Once, answer: Ans
         return answer(get_appointment(tx, carry_out(tx, desk, change)))
 
     try:
-        return _transact(desk, known or NEWCOMERS, lambda tx: once(tx, lambda: write(tx)))
+        return _transact(desk, known or NEWCOMERS, once.around(write))
     except _AddedMeanwhile:
         return book(desk, me, order, once, answer)
 
@@ -115,7 +115,7 @@ def amend(
         raise Invalid("Say what is to change: start, minutes, provider or status.")
     if moves and edit.status not in (None, *(OPEN - {Status.NEEDS_RESCHEDULING})):
         raise Invalid(f"Either move it or make it {edit.status}, not both.", field="status")
-    return _transact(desk, seen.patient_id, lambda tx: once(tx, lambda: write(tx)))
+    return _transact(desk, seen.patient_id, once.around(write))
 
 
 def for_the_rules(tx: Connection, it: Listed) -> Appointment:

@@ -1,7 +1,7 @@
 from typing import Annotated
 
 import typer
-from sqlalchemy import Connection, select
+from sqlalchemy import Connection
 
 from ifcurrent_apps.clinic.clinics.clock import zone_named
 from ifcurrent_apps.clinic.clinics.hours import DEFAULT_HOURS, format_hours, parse_hours
@@ -10,7 +10,6 @@ from ifcurrent_apps.clinic.desk import Settings
 from ifcurrent_apps.clinic.store import open_store
 from ifcurrent_apps.site.database import exclusive
 from ifcurrent_apps.site.errors import Conflict
-from ifcurrent_apps.site.tables import tenants
 
 
 def init(
@@ -36,7 +35,6 @@ def init(
 
 
 def _tenant(tx: Connection, name: str) -> int:
-    from ifcurrent_apps.site.accounts import add_tenant
+    from ifcurrent_apps.site import accounts, first_run
 
-    first: int | None = tx.scalar(select(tenants.c.id).order_by(tenants.c.id).limit(1))
-    return first or add_tenant(tx, name)
+    return first_run.first_tenant(tx) or accounts.add_tenant(tx, name)

@@ -37,4 +37,4 @@ def import_file(
     file = received(given.kind, given.file)
     with rewording():
         upload = read_upload(desk.clinic, file.kind, file.name, file.data, given.options())
-        return desk.transact_in_bulk(lambda tx: once(tx, lambda: write(tx)))
+        return desk.transact_in_bulk(once.around(write))

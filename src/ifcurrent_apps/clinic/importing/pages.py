@@ -65,7 +65,7 @@ def confirm(
 
     with rewording():
         read = read_upload(desk.clinic, file.kind, file.name, file.data, chosen.options())
-        return desk.transact_in_bulk(lambda tx: once(tx, lambda: write(tx)))
+        return desk.transact_in_bulk(once.around(write))
 
 
 @router.post("/{upload_id}/discard")

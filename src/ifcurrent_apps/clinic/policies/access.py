@@ -40,7 +40,7 @@ class _Tenant:
 
     def write(self, once: web.Once, respond: Callable[[Connection], Response]) -> Response:
         scope = policy_scope(self.me.tenant_id)
-        return self.service.store.transact(lambda tx: once(tx, lambda: respond(tx)), scope)
+        return self.service.store.transact(once.around(respond), scope)
 
     def preview(self, once: web.Once, policy_id: int) -> None:
         def start(tx: Connection) -> Response:

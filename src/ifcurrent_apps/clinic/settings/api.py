@@ -58,7 +58,7 @@ def edit_clinic(
         clinics.edit(tx, desk.clinic, version, _set_in(given))
         return _answer(clinic_id, clinics.settings_of(tx, desk.clinic))
 
-    return desk.transact(lambda tx: once(tx, lambda: write(tx)))
+    return desk.transact(once.around(write))
 
 
 def _add_routes(kind: Catalogue[Any]) -> None:
@@ -80,7 +80,7 @@ def _add_routes(kind: Catalogue[Any]) -> None:
             row_id = kind.save(tx, desk, None, given)
             return _answer(row_id, kind.get(tx, desk, row_id), 201)
 
-        return desk.transact(lambda tx: once(tx, lambda: write(tx)))
+        return desk.transact(once.around(write))
 
     @router.get(one, response_model=stored, summary=f"Get {noun}")
     def get(me: Staff, desks: Desks, row_id: its_id) -> Response:
@@ -103,7 +103,7 @@ def _add_routes(kind: Catalogue[Any]) -> None:
             kind.edit(tx, desk, row_id, version, _set_in(given))
             return _answer(row_id, kind.get(tx, desk, row_id))
 
-        return desk.transact(lambda tx: once(tx, lambda: write(tx)))
+        return desk.transact(once.around(write))
 
     @router.delete(one, status_code=204, summary=f"Remove {noun}")
     def remove(me: web.Admin, desks: Desks, row_id: its_id) -> None:

@@ -81,7 +81,7 @@ def _add_routes(kind: Catalogue[Any], form: type[forms.Typed]) -> None:
             kind.save(tx, desk, None, given)
             return web.redirect(request, f"/settings{path}", f"Added {given.name}.")
 
-        return desk.transact(lambda tx: once(tx, lambda: write(tx)))
+        return desk.transact(once.around(write))
 
     @router.get(one)
     def show(request: Request, desks: Desks, row_id: its_id) -> Response:
@@ -118,7 +118,7 @@ def _save(
 
     # Looked at outside the gate, so that bookings do not wait while a year is checked.
     before = _broken(desk)
-    saved = desk.transact(lambda tx: once(tx, lambda: write(tx)))
+    saved = desk.transact(once.around(write))
     if left := {appointment_id for appointment_id, _ in _broken(desk) - before}:
         news = f"Saved. Appointments that this leaves outside the rules: {len(left)}."
         return web.redirect(request, f"/misfits?clinic={desk.clinic.id}", news)

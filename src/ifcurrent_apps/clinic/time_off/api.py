@@ -92,7 +92,7 @@ def _record(desk: Desk, once: web.Once, kind: Kind, given: New) -> Response:
         it = Recorded.of(tx, desk, kind, given.add(tx, desk))
         return JSONResponse(jsonable_encoder(it), 201, {"Location": f"/api{it.path}"})
 
-    return desk.transact(lambda tx: once(tx, lambda: write(tx)))
+    return desk.transact(once.around(write))
 
 
 def _add_routes(kind: Kind) -> None:

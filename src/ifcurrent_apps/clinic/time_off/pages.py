@@ -3,6 +3,7 @@ from typing import Annotated
 
 from fastapi import APIRouter, Form, Request, Response
 from pydantic import BaseModel
+from sqlalchemy import Connection
 
 from ifcurrent_apps.clinic.clinics.access import Desks
 from ifcurrent_apps.clinic.clinics.clock import between
@@ -60,11 +61,11 @@ def _add_routes(kind: Kind) -> None:
         request: Request, me: Staff, desk: AtDesk, once: web.Once, typed: Annotated[Typed, Form()]
     ) -> Response:
         new = typed.as_new(kind)
-        return desk.transact(
-            lambda tx: once(
-                tx, lambda: web.redirect(request, f"{kind.path}/{new.add(tx, desk)}", "Recorded.")
-            )
-        )
+
+        def write(tx: Connection) -> Response:
+            return web.redirect(request, f"{kind.path}/{new.add(tx, desk)}", "Recorded.")
+
+        return desk.transact(once.around(write))
 
     @router.get(kind.path + "/{entry_id}")
     def show(request: Request, me: Staff, desks: Desks, entry_id: web.Id) -> Response:

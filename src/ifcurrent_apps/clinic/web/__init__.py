@@ -5,7 +5,7 @@ listed in `app.py`. Its routes take what they need from `visit.py` and `fields.p
 
     @router.post("/closures")
     def close(request: Request, desk: AtDesk, me: Staff, once: web.Once, ...) -> Response:
-        return desk.transact(lambda tx: once(tx, lambda: ...))
+        return desk.transact(once.around(lambda tx: ...))
 
 Its templates extend "clinic/base.html", which gives them `desk`, and may use the filters of
 `wording.py`, which show instants on the clinic's clock. `link(path, **query)` makes an address.

@@ -20,6 +20,8 @@ from ifcurrent_apps.site.web.visit import SignedIn
 
 KEPT = timedelta(hours=24)
 
+_Write = Callable[[sa.Connection], Response]
+
 
 @dataclass(frozen=True)
 class _Once:
@@ -40,6 +42,10 @@ class _Once:
         tx.execute(keys.update().filter_by(digest=self.key).values(**answer, body=response.body))
         _forget_old_keys(tx)
         return response
+
+    def around(self, write: _Write) -> _Write:
+        """The same as a function of `tx`, to hand to `transact`."""
+        return lambda tx: self(tx, lambda: write(tx))
 
     def _claim(self, tx: sa.Connection) -> bool:
         """If a twin of this request is under way, the insert waits to see whether it commits."""

@@ -69,7 +69,7 @@ def render(request: Request, template: str, /, *, status: int = 200, **values: A
 
 def redirect(request: Request, path: str, flash: str = "") -> Response:
     """Send the browser to a page of this site, which shows the message once."""
-    response = RedirectResponse(local_path(path), 303)
+    response = RedirectResponse(_local_path(path), 303)
     if flash:
         set_cookie(request, response, "flash", quote(flash[:_FLASH_LENGTH], safe=""))
     return response
@@ -85,7 +85,7 @@ def carried(request: Request, name: str) -> str:
     return str(request.scope["site.form"].get(name, ""))
 
 
-def local_path(path: str) -> str:
+def _local_path(path: str) -> str:
     """The path, unless a browser would read it as the address of another site."""
     is_local = path.startswith("/") and path[1:2] not in ("/", "\\") and path.isprintable()
     return path if is_local else "/"
@@ -94,7 +94,7 @@ def local_path(path: str) -> str:
 def page_of(request: Request) -> str:
     """The page that the person is on: for a form that was sent, the page that held it."""
     if sent_from := request.scope.get("site.form", {}).get("_page"):
-        return local_path(str(sent_from))
+        return _local_path(str(sent_from))
     query = request.scope["query_string"].decode("latin-1")
     return quote(request.scope["path"]) + (f"?{query}" if query else "")
 
