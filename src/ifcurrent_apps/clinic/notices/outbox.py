@@ -25,11 +25,16 @@ from ifcurrent_apps.clinic.scopes import clinic_scope
 from ifcurrent_apps.site.database import exclusive
 
 RECOVERY_PERIOD = timedelta(minutes=1)
+DISPATCHED_AT_ONCE = 25  # on SQLite, bookings wait for each such transaction
 
 Draft = dict[str, Any]  # a row of `notices`
 
 _a, _n = appointments.c, notices.c
 _WITH_PATIENT = select(_a.id, _a.starts_at).join(patients)
+_LAST_KIND = (
+    select(_n.kind).filter_by(appointment_id=_a.id, lead_minutes=None).order_by(_n.id.desc())
+)
+_WITH_LAST_KIND = _WITH_PATIENT.add_columns(_LAST_KIND.limit(1).label("last_kind"))
 _LINK = update(notices).where(_n.id == bindparam("notice"))
 _ADD = {
     name: dialect.insert(notices).on_conflict_do_nothing().returning(notices)
@@ -87,12 +92,15 @@ class Dispatch(ifcurrent.Message[list[int]]):
         return sorted(tx.scalars(query.where(_n.due_at >= self.since)))
 
     def send(self, facts: list[int], attempt: ifcurrent.Attempt) -> None:
-        for notice_id in facts:
+        waiting = select(notices).filter_by(job_id=None).order_by(_n.id)
+        for first in range(0, len(facts), DISPATCHED_AT_ONCE):
+            batch = facts[first : first + DISPATCHED_AT_ONCE]
             # A second attempt may run beside this one, or the dispatch of another plan.
             with exclusive(attempt.deps.engine, f"notices {self.clinic_id}") as tx:
-                if row := tx.execute(select(notices).filter_by(id=notice_id, job_id=None)).first():
-                    _enqueue(tx, [row])
-                    _add(tx, _reminders([row._asdict()], reminder_leads(tx, self.clinic_id)))
+                left = tx.execute(waiting.where(_n.id.in_(batch))).all()
+                _enqueue(tx, left)
+                leads = reminder_leads(tx, self.clinic_id)
+                _add(tx, _reminders([row._asdict() for row in left], leads))
 
 
 def recover_reminders(engine: Engine) -> None:
@@ -135,9 +143,9 @@ def _news(tx: Connection, clinic_id: int, news: Mapping[int, Kind | None]) -> li
     channels = channels_in_use(tx, clinic_id)
     return [
         _draft(clinic_id, it.id, channel, told[it.id], it.starts_at)
-        for it in list(rows.where_in(tx, _WITH_PATIENT, _a.id, told))
+        for it in rows.where_in(tx, _WITH_LAST_KIND, _a.id, told)
         # Every plan that finds no place for an appointment reports it again.
-        if told[it.id] is not Kind.POSTPONED or _last_kind(tx, it.id) != Kind.POSTPONED
+        if told[it.id] is not Kind.POSTPONED or it.last_kind != Kind.POSTPONED
         for channel in channels
     ]
 
@@ -150,12 +158,6 @@ def _reminders(news: list[Draft], leads: list[timedelta]) -> list[Draft]:
         for lead in leads
         if Kind(it["kind"]).invites and (start := it["starts_at"]) - lead > it["due_at"]
     ]
-
-
-def _last_kind(tx: Connection, appointment_id: int) -> str | None:
-    query = select(_n.kind).filter_by(appointment_id=appointment_id, lead_minutes=None)
-    kind: str | None = tx.scalar(query.order_by(_n.id.desc()).limit(1))
-    return kind
 
 
 def _draft(
