@@ -26,7 +26,7 @@ def main() -> None:
     instance, steps = json.loads(arguments.instance.read_text()), []
     schedule = as_schedule(instance)
     loaded = monotonic() - began
-    seconds = arguments.seconds - loaded - OVERHEAD
+    seconds = arguments.seconds - loaded - min(OVERHEAD, arguments.seconds / 3)
     if arguments.method == "planner":
         plan = make_plan(schedule, schedule.span.start, seconds=seconds, progress=steps.append)
     else:

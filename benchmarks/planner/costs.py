@@ -63,7 +63,7 @@ def cells(runs: dict[str, Run]) -> dict[str, str]:
         "Above its bound": "best"
         if planner.cost == bound
         else f"{above(planner.cost, bound):.1f}%",
-        "First plan": f"{planner.steps[0]['seconds']:.2f} s",
+        "First plan": f"{planner.loaded + planner.steps[0]['seconds']:.2f} s",
         "Process": f"{planner.seconds:.1f} s",
         "Memory": f"{planner.megabytes} MB",
     }

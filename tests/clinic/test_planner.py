@@ -256,7 +256,7 @@ def test_any_plan_keeps_the_hard_rules_and_accounts_for_everyone_hit(untidy, wei
     now = data.draw(st.sampled_from([NOW, at(5, "10:10")]))
     other = data.draw(st.none() | untidy_schedules())
     previous = other and make_plan(other, now, seconds=0)
-    plan = make_plan(untidy, now, seconds=0.15, weights=weights, previous=previous)
+    plan = make_plan(untidy, now, seconds=0.3, weights=weights, previous=previous)
 
     after = plan.carried_out(untidy)
     broken = {(each.appointment_id, each.rule) for each in Rules(after).violations()}

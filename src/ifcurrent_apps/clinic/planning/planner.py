@@ -17,8 +17,9 @@ from ifcurrent_apps.clinic.planning.triage import Triage, triage
 from ifcurrent_apps.clinic.planning.weights import Weights
 from ifcurrent_apps.clinic.schedule import Rules, Schedule
 
-REPAIR, PRICING = 0.2, 0.3  # the most of the time allowed that each may take
+REPAIR, PRICING = 0.2, 0.3  # the share of the time allowed that each may take
 WARM_SECONDS = 1.0
+STAGE_NEEDS = 0.2  # seconds: with less, chains are cut short and OR-Tools has hardly loaded
 
 
 def make_plan(
@@ -58,7 +59,7 @@ def make_plan(
     if warm and previous:
         # Another full search would only go stale again. Only losing a patient earns a short one.
         clock.shorten(WARM_SECONDS if first.unplaced > len(previous.unplaced) else 0)
-    if first.cost > bound and board.seats and clock.left() > 0:
+    if first.cost > bound and board.seats and clock.left() > STAGE_NEEDS:
         # Neither a patched plan nor any other command need wait for OR-Tools to load.
         from ifcurrent_apps.clinic.planning.solver.search import Search
 
@@ -108,5 +109,5 @@ class _Clock:
 
     def stage(self, share: float) -> Callable[[], float]:
         """Begin a stage that may take `share` of the time. The result says its seconds left."""
-        ends = monotonic() + share * self._seconds
+        ends = monotonic() + max(share * self._seconds, STAGE_NEEDS)
         return lambda: min(ends - monotonic(), self.left())

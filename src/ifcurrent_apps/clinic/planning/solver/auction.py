@@ -33,7 +33,9 @@ def auction(prices: Prices, seconds_left: Callable[[], float]) -> None:
         return
     hot, bidders = max(HOT * median(board.away.values()), COLD), list(board.away)
     for done in range(1, ROUNDS + 1):
-        progress = min(max(done / ROUNDS, 1 - seconds_left() / allowed), 1)
+        # With a thousand bidders a round is long, so count this one as spent already.
+        spent = (1 - seconds_left() / allowed) * done / max(done - 1, 1)
+        progress = min(max(done / ROUNDS, spent), 1)
         _balance(prices, bidders[:BIDDERS], temperature=hot * (COLD / hot) ** progress)
         if progress == 1:
             break
