@@ -1,3 +1,4 @@
+import os
 from subprocess import CalledProcessError
 
 import pytest
@@ -70,6 +71,25 @@ def test_an_edit_between_import_and_sync_survives_and_is_offered_once(shop):
     shop.import_()
     assert at_rest(shop)
     assert shop.scan() == []
+
+
+def test_a_file_that_is_back_at_an_earlier_version_says_what_adopting_it_undoes(quick):
+    quick.revise()
+    quick.sync()
+    quick.project.git("restore", "AGENTS.md")
+
+    quick.sync()
+
+    (offer,) = quick.proposals()
+    assert "text of v1, so approving this undoes what v2 changed" in offer.rationale
+    assert quick.text() == AGENTS
+
+
+def test_a_rule_file_whose_path_is_not_utf_8_is_not_passed_over_in_silence(quick):
+    blob, path = quick.project.git("hash-object", "AGENTS.md"), os.fsdecode(b"caf\xe9/AGENTS.md")
+    quick.project.git("update-index", "--add", "--cacheinfo", "100644", blob, path)
+    (reason,) = quick.import_().skipped.values()
+    assert "name that is not UTF-8" in reason
 
 
 def test_an_edit_made_while_sync_is_at_work_survives(shop, monkeypatch):

@@ -52,10 +52,18 @@ class HandEdit:
             fingerprint=fingerprint(self.repository_id, HAND_EDIT, path, self.text),
         )
 
-    @property
-    def wording(self) -> Wording:
+    def wording(self, tx: sa.Connection) -> Wording:
+        """The rationale warns of approved text that adopting the edit would erase."""
         rationale = self.claim.message
-        if self.placement.number != self.rule.number:
+        earlier = sa.select(sa.func.max(versions.c.number)).filter_by(
+            rule_id=self.rule.id, text=self.text, status=VersionStatus.SUPERSEDED
+        )
+        if number := tx.scalar(earlier):
+            rationale += (
+                f" It has the text of v{number}, so approving this undoes what "
+                f"v{self.rule.number} changed."
+            )
+        elif self.placement.number != self.rule.number:
             rationale += (
                 f" The file had v{self.placement.number} then, so approving this also undoes "
                 f"what v{self.rule.number} changed."
@@ -90,7 +98,7 @@ def offer(edit: Edit, repository_id: int, found: list[HandEdit], unread: set[str
             link = {"version_id": earlier.version_id, "finding_id": opened.id}
             edit.tx.execute(finding_links.insert().values(workspace_id=edit.workspace_id, **link))
         else:
-            add_version(edit, each.rule, each.wording, [opened])
+            add_version(edit, each.rule, each.wording(edit.tx), [opened])
 
 
 def note_removal(tx: sa.Connection, finding: Finding, number: int) -> None:

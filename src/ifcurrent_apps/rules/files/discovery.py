@@ -117,6 +117,8 @@ class _Walk:
         if (data := read_file(self.repository, name)) is None:
             if name != path:
                 raise Invalid(f"{name} is a symlink to {path}, which does not exist.")
+            if "\ufffd" in name:
+                raise Invalid(f"{name} has a name that is not UTF-8. Rename it or its folder.")
             return ()  # deleted, and not committed yet
         if path not in self.listed:
             raise Invalid(f"{name} is a symlink to {path}, which git ignores, so it is not read.")
