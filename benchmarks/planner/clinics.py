@@ -29,6 +29,7 @@ from ifcurrent_apps.clinic.treatments.setup import add_treatment
 from ifcurrent_apps.clinic.users import ROLES
 from ifcurrent_apps.site import accounts
 from ifcurrent_apps.site.errors import Conflict
+from ifcurrent_apps.site.web.idempotency import _Once
 
 
 @dataclass
@@ -59,7 +60,7 @@ class Stored:
         while True:
             order = self._free_slot()
             try:
-                orders.book(self.desk, self.clerk, order, lambda _, write: write(), self._note)
+                orders.book(self.desk, self.clerk, order, _Once(key=None), self._note)
                 return
             except Conflict as refusal:
                 # The plan may take the slot between search and booking. Nothing else may refuse.

@@ -12,14 +12,17 @@ from hypothesis import strategies as st
 
 from benchmarks.planner.baselines import whole_model
 from benchmarks.planner.check import check
+from benchmarks.planner.clinics import Stored
 from benchmarks.planner.generate import generate
 from benchmarks.planner.instances import as_schedule, as_solution
+from benchmarks.planner.rounds import warm_round
 from ifcurrent_apps.clinic.appointments.states import OCCUPYING, Status
 from ifcurrent_apps.clinic.planning.plan import Place, Plan, Reason
 from ifcurrent_apps.clinic.planning.planner import make_plan
 from ifcurrent_apps.clinic.planning.triage import DISRUPTIONS
 from ifcurrent_apps.clinic.planning.weights import Weights
 from ifcurrent_apps.clinic.schedule import Equipment, Hours, Provider, Rule, Rules
+from ifcurrent_apps.clinic.store import open_service
 from ifcurrent_apps.site.errors import Invalid
 from tests.clinic.schedules import at, between, schedule, untidy_schedules, visit, whole
 
@@ -245,6 +248,13 @@ def test_the_benchmark_prints_a_solution_that_the_independent_checker_accepts(tm
     greedy, planner = verdict("greedy"), verdict("planner")
     assert greedy.violations == planner.violations == []
     assert planner.cost <= greedy.cost
+
+
+def test_the_benchmark_of_rounds_leaves_tables_that_the_independent_checker_accepts(engine):
+    clinic = Stored.of(open_service(engine), generate(100, seed=3))
+    assert clinic.violations() != []
+    warm_round(clinic)
+    assert (len(clinic.booked), clinic.violations()) == (1, [])
 
 
 COMFORT = Weights(provider_idle=30, equipment_idle=20, uneven_load=40, later_day=5)

@@ -148,7 +148,7 @@ def send(
         days = days_to_plan(desk, send_to_planner(tx, desk, found, versions, me.name))
         return JSONResponse(jsonable_encoder(Days(*days)))
 
-    return desk.transact(lambda tx: once(tx, lambda: write(tx)))
+    return desk.transact(once.around(write))
 
 
 def _answer(me: web.Person, desk: Desk, run: runs.Run, response: Response) -> views.Detail:

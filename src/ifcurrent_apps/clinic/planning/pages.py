@@ -124,4 +124,4 @@ def send(
             request, f"/plans?first={first}&last={last}&clinic={desk.clinic.id}", news
         )
 
-    return desk.transact(lambda tx: once(tx, lambda: write(tx)))
+    return desk.transact(once.around(write))
