@@ -5,6 +5,7 @@ from collections import Counter
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
+from types import SimpleNamespace
 
 import pytest
 import sqlalchemy as sa
@@ -361,6 +362,17 @@ def test_a_job_that_fails_halfway_leaves_nothing_and_costs_others_no_attempt(
     assert (last.outcome, last.code) == ("FAILED", "BROKEN")
     assert {(job.outcome, job.attempts) for job in others} == {("APPLIED", 1)}
     assert world.results() == DOUBLED[:-1]
+
+
+@pytest.mark.only(backend="sqlite")
+def test_results_are_kept_for_as_long_as_the_line_for_a_slot_moves(
+    world, script, run_together, monkeypatch
+):
+    clock = SimpleNamespace(monotonic=lambda: len(Together.transactions) * slots.SLOT_WAIT / 4)
+    monkeypatch.setattr(slots, "time", clock)
+    monkeypatch.setattr(Together, "broken", 1)
+    run_together(map(Together, range(1, 21)))
+    assert (len(world.results()), len(script.attempts)) == (19, 20)
 
 
 @pytest.mark.parametrize("error", [SystemExit, asyncio.CancelledError])

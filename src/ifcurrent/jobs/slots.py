@@ -28,7 +28,7 @@ CROWD = 3
 SETTLING = 0.1
 """Seconds without one of them ending, after which the convoy sets out all the same."""
 SLOT_WAIT = 1.0
-"""Seconds that a job left by its convoy waits for a slot, before other workers may have it."""
+"""Seconds that the jobs left by a convoy wait in vain, before other workers may have them."""
 
 
 @dataclass
@@ -79,6 +79,8 @@ class Slots:
         self._spawn = ledger.backend.runtime.spawner()
         self._left: dict[Run, float] = {}
         """The jobs that convoys have left, and until when each waits for a slot of its own."""
+        self._moving_until = 0.0
+        """Put off each time that one of them gets a slot, so that no good result is dropped."""
         self._unwanted: set[Claim] = set()
         self._paces = {
             name: Pace() for name, kind in ledger.registry.items() if size > 1 and _may_share(kind)
@@ -126,7 +128,9 @@ class Slots:
         for run, give_up_at in self._left.copy().items():
             if len(self.running) < self.size and not (run.in_turn and self._turn_taken()):
                 self._launch(run, [run.claim])
-            elif time.monotonic() > give_up_at:
+                if not run.in_turn:
+                    self._moving_until = time.monotonic() + SLOT_WAIT
+            elif time.monotonic() > max(give_up_at, self._moving_until):
                 self._unwanted.add(run.claim)
             else:
                 continue
