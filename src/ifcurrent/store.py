@@ -257,7 +257,7 @@ class Store:
         work of a worker that falls silent passes to another after `lease` seconds.
         """
         self._ledger.require_threads()
-        Worker(self._ledger, concurrency, lease, stop).run(until_idle, grace)
+        Worker(self._ledger, concurrency, lease, grace, stop).run(until_idle)
 
     def prune(self) -> None:
         """Delete decisions and entries that are past their time. A worker does this hourly."""

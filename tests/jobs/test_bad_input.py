@@ -77,11 +77,23 @@ def test_a_mistaken_call_leaves_the_job_as_it_was(store, call, error, cause):
         ({"tasks": [Double, type("Double", (Double,), {})]}, "Two tasks"),
         ({"tasks": [type("Slow", (Double,), {"retry_delays": [timedelta(1)]})]}, "retry_delays"),
         ({"retention": {"APPLIED": 7}}, "timedeltas"),
+        ({"retention": {"APPLIED": timedelta(-1)}}, "not negative"),
+        ({"retention": {"RETRYABLE": timedelta(1)}}, "final outcomes"),
+        ({"retention": {"applied": timedelta(1)}}, "has applied"),
     ],
 )
 def test_a_store_that_could_not_work_is_refused_when_it_is_made(sqlite_url, options, cause):
     with pytest.raises(SetupError, match=cause):
         ifcurrent.Store(sqlite_url, **options)
+
+
+@pytest.mark.parametrize(
+    ("option", "value"),
+    [("concurrency", 0), ("lease", "30"), ("lease", float("inf")), ("grace", None), ("grace", -1)],
+)
+def test_a_worker_that_could_not_work_or_stop_is_refused_at_its_start(sqlite_url, option, value):
+    with pytest.raises(ValueError, match=f"`{option}` must be"):
+        ifcurrent.Store(sqlite_url).work(until_idle=True, **{option: value})
 
 
 def test_no_exception_text_reaches_the_log_or_the_ledger(world, caplog):

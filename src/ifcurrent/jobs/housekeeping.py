@@ -12,6 +12,7 @@ from ifcurrent.backends.sql import SqlBackend
 from ifcurrent.backends.unit import SqlUnit
 from ifcurrent.guard.backend import Backend
 from ifcurrent.guard.decision import Outcome
+from ifcurrent.guard.errors import SetupError
 from ifcurrent.jobs.states import unlocked
 from ifcurrent.jobs.ticks import Tick
 from ifcurrent.observation import lanes, observer, tallies
@@ -31,6 +32,16 @@ RETENTION = {
     Outcome.CANCELLED: timedelta(days=30),
     Outcome.MISSED: timedelta(days=30),
 }
+
+
+def retention_with(chosen: Mapping[Outcome, timedelta]) -> dict[Outcome, timedelta]:
+    for outcome, period in chosen.items():
+        if not (outcome in RETENTION and isinstance(period, timedelta) and period >= timedelta(0)):
+            raise SetupError(
+                f"`retention` maps final outcomes ({', '.join(RETENTION)}) to timedeltas that are "
+                f"not negative, but it has {outcome}: {period!r}."
+            )
+    return {outcome: chosen.get(outcome, period) for outcome, period in RETENTION.items()}
 
 
 def ticks(backend: SqlBackend, retention: Mapping[Outcome, timedelta]) -> list[Tick]:

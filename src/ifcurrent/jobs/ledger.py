@@ -42,12 +42,10 @@ class Ledger:
         tasks: Iterable[type[Work]],
         retention: Mapping[Outcome, timedelta],
     ) -> None:
-        if not all(isinstance(kept_for, timedelta) for kept_for in retention.values()):
-            raise SetupError("`retention` maps outcomes to timedeltas.")
         self.backend = backend
         self.registry = registry_of(tasks)
         self._guard = guard
-        self.retention = housekeeping.RETENTION | {Outcome(k): v for k, v in retention.items()}
+        self.retention = housekeeping.retention_with(retention)
         self.ticks = {tick.name: tick for tick in housekeeping.ticks(backend, self.retention)}
         self._unlisted: set[str] = set()
         self.idlers: list[Signal] = []

@@ -1,4 +1,4 @@
-"""What any worker does about once a second: recover lapsed leases, and note missed deadlines."""
+"""What any worker does at each heartbeat: recover lapsed leases, and note missed deadlines."""
 
 import sqlalchemy as sa
 

@@ -1,6 +1,7 @@
 """The worker: claims entries as slots come free, and keeps their leases while they run."""
 
 import logging
+import math
 import signal
 import threading
 import time
@@ -36,14 +37,21 @@ class Flag(Protocol):
 
 
 class Worker:
-    def __init__(self, ledger: Ledger, concurrency: int, lease: float, stop: Flag | None) -> None:
-        if not (isinstance(concurrency, int) and concurrency >= 1 and lease > 0):
-            raise ValueError("`concurrency` must be at least 1, and `lease` more than 0 seconds.")
+    def __init__(
+        self, ledger: Ledger, concurrency: int, lease: float, grace: float, stop: Flag | None
+    ) -> None:
+        if not (isinstance(concurrency, int) and concurrency >= 1):
+            raise ValueError("`concurrency` must be a whole number, at least 1.")
+        if not (isinstance(lease, int | float) and 0 < lease < math.inf):
+            raise ValueError("`lease` must be a finite number of seconds, more than 0.")
+        if not (isinstance(grace, int | float) and grace >= 0):
+            raise ValueError("`grace` must be a number of seconds that is not negative.")
         name, backend = worker_name(), ledger.backend
         self._ledger = ledger
         self._runtime = backend.runtime
         self._spawn = backend.runtime.spawner()
         self._beat = min(BEAT, lease / 4)
+        self._grace = grace
         self._stop = stop
         self._terminated = False
         self._wake, self._over = Signal(), Signal()
@@ -52,7 +60,7 @@ class Worker:
         self._leadership = Leadership(backend, ledger.ticks, name, lease)
         self._listener = Listener(backend.handle.engine, self._runtime, self._wake, self._over)
 
-    def run(self, until_idle: bool, grace: float) -> None:
+    def run(self, until_idle: bool) -> None:
         with _on_sigterm(self._terminate):
             self._write(self._leadership.register)  # A store that cannot work at all says so here.
             log.info("Working on %s", ", ".join(self._ledger.registry) or "ticks alone: no tasks")
@@ -66,7 +74,7 @@ class Worker:
             finally:
                 self._terminate()
                 self._ledger.idlers.remove(self._wake)
-                self._wind_down(grace, helpers)
+                self._wind_down(helpers)
 
     def _dispatch(self, until_idle: bool) -> None:
         woken, failing = True, False
@@ -133,9 +141,9 @@ class Worker:
             self._wake.set()
         return swept
 
-    def _wind_down(self, grace: float, helpers: list[Future[None]]) -> None:
+    def _wind_down(self, helpers: list[Future[None]]) -> None:
         """Let running work finish. What takes too long goes back, at no cost to its attempts."""
-        give_up_at = time.monotonic() + grace
+        give_up_at = time.monotonic() + self._grace
         try:
             while self._busy() and time.monotonic() < give_up_at:
                 with suppress(Exception):  # What cannot go back now is tried again below.
