@@ -426,6 +426,19 @@ def test_jobs_that_a_companion_made_stale_do_not_go_on_to_race_each_other(world,
     assert world.execute("SELECT value FROM items WHERE id = 1") == [(14,)]
 
 
+def test_a_job_that_keeps_its_turn_for_long_holds_nobody_up(world, script, proven, monkeypatch):
+    store, slow = world.open_store(Count), Pause()
+    ids = [store.enqueue(Count(item)) for item in (1, 1, 97, 98, 99)]
+    script.then(lambda _: None, lambda _: None, slow)
+    monkeypatch.setattr(slots, "SLOT_WAIT", 0)
+    with world.working(store, concurrency=2):
+        slow.reached()
+        skipped = [world.finished(job_id) for job_id in ids[2:]]
+        assert store.job(ids[1]).state == "running"
+        slow.release()
+    assert {(job.outcome, job.attempts) for job in skipped} == {("SKIPPED", 1)}
+
+
 def test_a_job_does_not_skip_for_want_of_what_a_companion_has_written(world, run_together):
     class Follows(Count):
         def read(self, tx):

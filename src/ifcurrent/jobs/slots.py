@@ -131,7 +131,7 @@ class Slots:
                 if not run.in_turn:
                     self._moving_until = time.monotonic() + SLOT_WAIT
             elif time.monotonic() > max(give_up_at, self._moving_until):
-                self._unwanted.add(run.claim)
+                self._give_back(run)
             else:
                 continue
             del self._left[run]
@@ -152,11 +152,14 @@ class Slots:
     def _unload(self, convoy: Convoy) -> None:
         for run in convoy.unload():
             if run.ahead is None and not run.in_turn:
-                self._paces[convoy.task].set_back()
-                self._unwanted.add(run.claim)
+                self._give_back(run)
             else:
                 dear = run.computing > SLOT_WAIT
                 self._left[run] = math.inf if dear else time.monotonic() + SLOT_WAIT
+
+    def _give_back(self, run: Run) -> None:
+        self._paces[run.claim.task].set_back()  # Or the next convoy would leave it again.
+        self._unwanted.add(run.claim)
 
     def _ended(self, work: Run | Convoy, future: Future[None]) -> None:
         if isinstance(work, Convoy):
