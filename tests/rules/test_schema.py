@@ -1,6 +1,6 @@
 from ifcurrent_apps.rules.columns import metadata
-from ifcurrent_apps.site import schema
+from tests.support.schema import differences
 
 
 def test_the_migrations_make_the_declared_tables(shop):
-    assert schema.differences(shop.service.engine, metadata) == []
+    assert differences(shop.service.engine, metadata) == []

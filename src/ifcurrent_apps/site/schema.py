@@ -1,10 +1,8 @@
 """Alembic, without env.py or alembic.ini: a package keeps its revisions in `migrations/`."""
 
 from importlib import resources
-from typing import Any
 
 import sqlalchemy as sa
-from alembic.autogenerate import compare_metadata
 from alembic.operations import Operations
 from alembic.runtime.migration import MigrationContext, RevisionStep
 from alembic.script import ScriptDirectory
@@ -31,17 +29,6 @@ def migrate(engine: sa.Engine, *packages: str) -> None:
         for package in packages:
             _upgrade(tx, package)
         tx.commit()
-
-
-def differences(engine: sa.Engine, metadata: sa.MetaData) -> list[Any]:
-    """How the database's tables differ from those declared: empty if the migrations are right."""
-
-    def is_declared(name: str | None, kind: str, _parents: object) -> bool:
-        return kind != "table" or name in metadata.tables
-
-    with engine.connect() as tx:
-        context = MigrationContext.configure(tx, opts={"include_name": is_declared})
-        return list(compare_metadata(context, metadata))
 
 
 def _upgrade(tx: sa.Connection, package: str) -> None:
