@@ -165,6 +165,19 @@ def test_a_date_without_a_time_is_not_taken_for_midnight(office):
     assert book(office, "00:00").status_code == 201
 
 
+def test_true_is_not_taken_for_one(office):
+    refused = [
+        book(office, minutes=True),
+        edit(office, office.north.visit, minutes=True),
+        office.admin.post("/api/providers", json={"name": "Dr. New", "capacity": True}),
+        office.admin.post("/api/treatments", json={"name": "Scan", "minutes": True}),
+        office.admin.post("/api/equipment", json={"name": "Scanner", "quantity": True}),
+    ]
+    for answer in refused:
+        assert answer.status_code == 422
+        assert "not true or false" in answer.text
+
+
 def test_nine_stays_nine_across_a_clock_change_and_doubtful_times_are_refused(office):
     office.pretend(datetime(2026, 3, 1, tzinfo=UTC))
     with office.engine.begin() as tx:

@@ -22,7 +22,7 @@ from ifcurrent_apps.clinic.providers.setup import find_provider
 from ifcurrent_apps.clinic.schedule import Appointment
 from ifcurrent_apps.clinic.scopes import clinic_scope, patient_scope
 from ifcurrent_apps.clinic.treatments.setup import LONGEST_MINUTES, find_treatment
-from ifcurrent_apps.clinic.web.fields import Reference, Text
+from ifcurrent_apps.clinic.web.fields import NoBoolean, Reference, Text
 from ifcurrent_apps.site import web
 from ifcurrent_apps.site.errors import Invalid, NotFound, StaleVersion
 
@@ -32,7 +32,7 @@ NEWCOMERS = 0
 T = TypeVar("T")
 Answer = Callable[[Listed], Response]
 
-Minutes = Annotated[int, Field(ge=1, le=LONGEST_MINUTES)]
+Minutes = Annotated[int, Field(ge=1, le=LONGEST_MINUTES), NoBoolean]
 Start = Annotated[Text, Field(description="ISO 8601. Without an offset, it is clinic time.")]
 Overbook = Annotated[bool, Field(description="Exceed a capacity if need be. It takes a `reason`.")]
 

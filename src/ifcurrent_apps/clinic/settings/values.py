@@ -8,7 +8,7 @@ from pydantic import BaseModel, Field, create_model
 
 from ifcurrent_apps.clinic.clinics.hours import DEFAULT_HOURS
 from ifcurrent_apps.clinic.clinics.setup import DEFAULT_GRID
-from ifcurrent_apps.clinic.web.fields import Text
+from ifcurrent_apps.clinic.web.fields import Text, Whole
 from ifcurrent_apps.site.errors import StaleVersion
 
 Week = Annotated[str, Field(max_length=2000, examples=[DEFAULT_HOURS])]
@@ -33,13 +33,13 @@ class Settings(BaseModel, extra="forbid"):
 class ClinicSettings(Settings):
     timezone: Text
     hours: Week = DEFAULT_HOURS
-    grid_minutes: int = DEFAULT_GRID
-    max_patients: int | None = Field(None, description="At one time.")
+    grid_minutes: Whole = DEFAULT_GRID
+    max_patients: Whole | None = Field(None, description="At one time.")
 
 
 class ProviderSettings(Settings):
     specialties: list[Text] = Field([], max_length=100)
-    capacity: int = 1
+    capacity: Whole = 1
     shifts: Week = Field("", description="With no shifts of either kind, the opening hours.")
     dated_shifts: dict[date, Text] = Field(
         {}, max_length=2000, description='From today on, as {"2027-01-04": "09:00-12:00"}.'
@@ -47,13 +47,13 @@ class ProviderSettings(Settings):
 
 
 class TreatmentSettings(Settings):
-    minutes: int
+    minutes: Whole
     specialty: Text | None = None
-    equipment_ids: list[int] = Field([], max_length=100)
+    equipment_ids: list[Whole] = Field([], max_length=100)
 
 
 class EquipmentSettings(Settings):
-    quantity: int = 1
+    quantity: Whole = 1
 
 
 def as_stored(model: type[Settings]) -> Any:
