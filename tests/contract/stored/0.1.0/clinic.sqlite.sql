@@ -1,13 +1,12 @@
 BEGIN TRANSACTION;
 CREATE TABLE absences (
-	id INTEGER NOT NULL, 
+	id INTEGER NOT NULL PRIMARY KEY AUTOINCREMENT, 
 	clinic_id INTEGER NOT NULL, 
 	provider_id INTEGER NOT NULL, 
 	starts_at DATETIME NOT NULL, 
 	ends_at DATETIME NOT NULL, 
 	reason TEXT DEFAULT '' NOT NULL, 
 	series TEXT, 
-	CONSTRAINT pk_absences PRIMARY KEY (id), 
 	CONSTRAINT period CHECK (starts_at < ends_at), 
 	CONSTRAINT fk_absences_clinic_id FOREIGN KEY(clinic_id) REFERENCES clinics (id), 
 	CONSTRAINT fk_absences_provider_id FOREIGN KEY(provider_id) REFERENCES providers (id)
@@ -33,8 +32,8 @@ CREATE TABLE appointment_events (
 	CONSTRAINT pk_appointment_events PRIMARY KEY (appointment_id, version), 
 	CONSTRAINT fk_appointment_events_appointment_id FOREIGN KEY(appointment_id) REFERENCES appointments (id)
 );
-INSERT INTO "appointment_events" VALUES(1,1,'2026-12-26 11:04:39.154308','command line','{}','imported');
-INSERT INTO "appointment_events" VALUES(2,1,'2026-12-26 11:04:39.154308','command line','{}','imported');
+INSERT INTO "appointment_events" VALUES(1,1,'2026-12-29 06:14:11.453189','command line','{}','imported');
+INSERT INTO "appointment_events" VALUES(2,1,'2026-12-29 06:14:11.453189','command line','{}','imported');
 CREATE TABLE appointments (
 	id INTEGER NOT NULL, 
 	clinic_id INTEGER NOT NULL, 
@@ -81,36 +80,33 @@ CREATE TABLE clinics (
 );
 INSERT INTO "clinics" VALUES(1,1,'Clinic','Europe/Paris',15,NULL);
 CREATE TABLE closures (
-	id INTEGER NOT NULL, 
+	id INTEGER NOT NULL PRIMARY KEY AUTOINCREMENT, 
 	clinic_id INTEGER NOT NULL, 
 	starts_at DATETIME NOT NULL, 
 	ends_at DATETIME NOT NULL, 
 	reason TEXT DEFAULT '' NOT NULL, 
 	series TEXT, 
-	CONSTRAINT pk_closures PRIMARY KEY (id), 
 	CONSTRAINT period CHECK (starts_at < ends_at), 
 	CONSTRAINT fk_closures_clinic_id FOREIGN KEY(clinic_id) REFERENCES clinics (id)
 );
 CREATE TABLE downtime (
-	id INTEGER NOT NULL, 
+	id INTEGER NOT NULL PRIMARY KEY AUTOINCREMENT, 
 	clinic_id INTEGER NOT NULL, 
 	equipment_id INTEGER NOT NULL, 
 	starts_at DATETIME NOT NULL, 
 	ends_at DATETIME NOT NULL, 
 	units INTEGER DEFAULT '1' NOT NULL, 
 	reason TEXT DEFAULT '' NOT NULL, 
-	CONSTRAINT pk_downtime PRIMARY KEY (id), 
 	CONSTRAINT period CHECK (starts_at < ends_at), 
 	CONSTRAINT units CHECK (units > 0), 
 	CONSTRAINT fk_downtime_clinic_id FOREIGN KEY(clinic_id) REFERENCES clinics (id), 
 	CONSTRAINT fk_downtime_equipment_id FOREIGN KEY(equipment_id) REFERENCES equipment (id)
 );
 CREATE TABLE equipment (
-	id INTEGER NOT NULL, 
+	id INTEGER NOT NULL PRIMARY KEY AUTOINCREMENT, 
 	clinic_id INTEGER NOT NULL, 
 	name TEXT NOT NULL, 
 	quantity INTEGER DEFAULT '1' NOT NULL, 
-	CONSTRAINT pk_equipment PRIMARY KEY (id), 
 	CONSTRAINT quantity CHECK (quantity >= 0), 
 	CONSTRAINT uq_equipment_clinic_id_name UNIQUE (clinic_id, name), 
 	CONSTRAINT fk_equipment_clinic_id FOREIGN KEY(clinic_id) REFERENCES clinics (id)
@@ -429,12 +425,11 @@ CREATE TABLE provider_specialties (
 	CONSTRAINT fk_provider_specialties_provider_id FOREIGN KEY(provider_id) REFERENCES providers (id)
 );
 CREATE TABLE providers (
-	id INTEGER NOT NULL, 
+	id INTEGER NOT NULL PRIMARY KEY AUTOINCREMENT, 
 	clinic_id INTEGER NOT NULL, 
 	name TEXT NOT NULL, 
 	external_id TEXT, 
 	capacity INTEGER DEFAULT '1' NOT NULL, 
-	CONSTRAINT pk_providers PRIMARY KEY (id), 
 	CONSTRAINT capacity CHECK (capacity > 0), 
 	CONSTRAINT uq_providers_clinic_id_external_id UNIQUE (clinic_id, external_id), 
 	CONSTRAINT fk_providers_clinic_id FOREIGN KEY(clinic_id) REFERENCES clinics (id)
@@ -480,12 +475,11 @@ CREATE TABLE treatment_equipment (
 	CONSTRAINT fk_treatment_equipment_equipment_id FOREIGN KEY(equipment_id) REFERENCES equipment (id)
 );
 CREATE TABLE treatments (
-	id INTEGER NOT NULL, 
+	id INTEGER NOT NULL PRIMARY KEY AUTOINCREMENT, 
 	clinic_id INTEGER NOT NULL, 
 	name TEXT NOT NULL, 
 	minutes INTEGER NOT NULL, 
 	specialty TEXT, 
-	CONSTRAINT pk_treatments PRIMARY KEY (id), 
 	CONSTRAINT minutes CHECK (minutes > 0), 
 	CONSTRAINT uq_treatments_clinic_id_name UNIQUE (clinic_id, name), 
 	CONSTRAINT fk_treatments_clinic_id FOREIGN KEY(clinic_id) REFERENCES clinics (id)
@@ -521,17 +515,17 @@ CREATE TABLE weekly_shifts (
 	CONSTRAINT fk_weekly_shifts_provider_id FOREIGN KEY(provider_id) REFERENCES providers (id)
 );
 CREATE INDEX ix_memberships_tenant_id ON memberships (tenant_id);
+CREATE INDEX ix_password_attempts_name_digest ON password_attempts (name_digest);
 CREATE INDEX ix_password_attempts_at ON password_attempts (at);
 CREATE INDEX ix_password_attempts_address_digest ON password_attempts (address_digest);
-CREATE INDEX ix_password_attempts_name_digest ON password_attempts (name_digest);
 CREATE INDEX ix_idempotency_keys_created_at ON idempotency_keys (created_at);
 CREATE INDEX ix_patients_name ON patients (tenant_id, folded_name);
 CREATE INDEX ix_closures_range ON closures (clinic_id, ends_at);
 CREATE INDEX ix_opening_hours_clinic ON opening_hours (clinic_id);
 CREATE INDEX ix_plans_clinic ON plans (clinic_id, id);
 CREATE INDEX ix_absences_range ON absences (clinic_id, ends_at);
-CREATE INDEX ix_appointments_unplaced ON appointments (clinic_id, status, starts_at) WHERE status = 'needs_rescheduling';
 CREATE INDEX ix_appointments_patient ON appointments (patient_id, starts_at);
+CREATE INDEX ix_appointments_unplaced ON appointments (clinic_id, status, starts_at) WHERE status = 'needs_rescheduling';
 CREATE INDEX ix_appointments_range ON appointments (clinic_id, starts_at);
 CREATE INDEX ix_downtime_range ON downtime (clinic_id, ends_at);
 CREATE INDEX ix_provider_specialties_clinic ON provider_specialties (clinic_id);
@@ -543,26 +537,26 @@ CREATE INDEX ix_policies_tenant ON policies (tenant_id);
 CREATE INDEX ix_policy_heads_tenant ON policy_heads (tenant_id);
 CREATE INDEX ix_policy_events_policy ON policy_events (policy_id);
 CREATE INDEX ix_policy_activations_policy ON policy_activations (policy_id);
-CREATE INDEX ix_notices_due ON notices (clinic_id, due_at);
 CREATE UNIQUE INDEX ix_notices_once ON notices (appointment_id, channel, starts_at, lead_minutes);
+CREATE INDEX ix_notices_due ON notices (clinic_id, due_at);
 CREATE INDEX ifcurrent_decisions_job ON ifcurrent_decisions (job_id) WHERE job_id IS NOT NULL;
-CREATE INDEX ifcurrent_decisions_newest ON ifcurrent_decisions (decided_at);
 CREATE INDEX ifcurrent_decisions_keyed ON ifcurrent_decisions ("key", decided_at) WHERE key IS NOT NULL;
-CREATE INDEX ifcurrent_decisions_expiry ON ifcurrent_decisions (keep_until);
 CREATE UNIQUE INDEX ifcurrent_decisions_key ON ifcurrent_decisions ("key") WHERE key IS NOT NULL AND outcome = 'APPLIED';
+CREATE INDEX ifcurrent_decisions_expiry ON ifcurrent_decisions (keep_until);
+CREATE INDEX ifcurrent_decisions_newest ON ifcurrent_decisions (decided_at);
 CREATE INDEX ifcurrent_changes_key ON ifcurrent_changes (scope, "key");
-CREATE INDEX ifcurrent_jobs_active ON ifcurrent_jobs (state, due_at) WHERE state = 'running' OR state = 'held' OR state = 'parked' OR state = 'suspect';
-CREATE INDEX ifcurrent_jobs_outcome ON ifcurrent_jobs (outcome, finished_at) WHERE outcome IS NOT NULL;
 CREATE INDEX ifcurrent_jobs_deadline ON ifcurrent_jobs (deadline) WHERE deadline IS NOT NULL AND state != 'done';
 CREATE UNIQUE INDEX ifcurrent_jobs_merge ON ifcurrent_jobs (task, merge_key) WHERE merge_key IS NOT NULL;
 CREATE INDEX ifcurrent_jobs_due ON ifcurrent_jobs (task, due_at, id) WHERE state = 'waiting';
 CREATE INDEX ifcurrent_jobs_parked ON ifcurrent_jobs (parked_on, due_at) WHERE parked_on IS NOT NULL;
+CREATE INDEX ifcurrent_jobs_active ON ifcurrent_jobs (state, due_at) WHERE state = 'running' OR state = 'held' OR state = 'parked' OR state = 'suspect';
+CREATE INDEX ifcurrent_jobs_outcome ON ifcurrent_jobs (outcome, finished_at) WHERE outcome IS NOT NULL;
 CREATE INDEX ifcurrent_job_events_job ON ifcurrent_job_events (job_id);
 CREATE INDEX ifcurrent_decisions_unobserved ON ifcurrent_decisions (pinned_at) WHERE observed IS NULL;
 CREATE INDEX ifcurrent_jobs_unobserved ON ifcurrent_jobs (enqueued_at) WHERE coalesce(observed, '') != coalesce(CASE WHEN state = 'parked' THEN state ELSE outcome || ' ' || CAST(fence AS TEXT) END, '');
 CREATE INDEX ifcurrent_job_events_unobserved ON ifcurrent_job_events (at) WHERE observed IS NULL;
-CREATE INDEX ifcurrent_items_lane ON ifcurrent_items (scope, lane, at, id, task);
 CREATE INDEX ifcurrent_items_subject ON ifcurrent_items (subject, lane, at) WHERE subject IS NOT NULL;
+CREATE INDEX ifcurrent_items_lane ON ifcurrent_items (scope, lane, at, id, task);
 CREATE INDEX ifcurrent_tallies_hour ON ifcurrent_tallies (hour) WHERE hour > 0;
 CREATE INDEX ifcurrent_audit_item ON ifcurrent_audit (item);
 CREATE TRIGGER "ifcurrent_clinic_3724d56c_insert" AFTER INSERT ON "clinics" BEGIN
@@ -966,4 +960,6 @@ CREATE TRIGGER "ifcurrent_policy_2df916bc_delete" AFTER DELETE ON "policy_previe
     WHERE scope = 'policy' AND "key" IN (CAST(OLD."tenant_id" AS TEXT));
 END;
 DELETE FROM "sqlite_sequence";
+INSERT INTO "sqlite_sequence" VALUES('providers',1);
+INSERT INTO "sqlite_sequence" VALUES('absences',1);
 COMMIT;

@@ -32,13 +32,13 @@ CREATE TABLE audit (
 	CONSTRAINT fk_audit_version_id FOREIGN KEY(version_id) REFERENCES versions (id), 
 	CONSTRAINT fk_audit_finding_id FOREIGN KEY(finding_id) REFERENCES findings (id)
 );
-INSERT INTO "audit" VALUES(1,1,'2026-12-26 11:04:41.251403',NULL,'person.added',NULL,NULL,NULL,'local as admin');
-INSERT INTO "audit" VALUES(2,1,'2026-12-26 11:04:41.269075',1,'project.created',NULL,NULL,NULL,'repository');
-INSERT INTO "audit" VALUES(3,1,'2026-12-26 11:04:41.270229',1,'repository.registered',NULL,NULL,NULL,'/repository');
-INSERT INTO "audit" VALUES(4,1,'2026-12-26 11:04:41.293387',1,'rule.imported',1,1,NULL,'AGENTS.md');
-INSERT INTO "audit" VALUES(5,1,'2026-12-26 11:04:41.333030',1,'finding.opened',1,NULL,1,'src/old.py');
-INSERT INTO "audit" VALUES(6,1,'2026-12-26 11:04:42.279872',1,'finding.accepted',1,NULL,1,'');
-INSERT INTO "audit" VALUES(7,1,'2026-12-26 11:04:43.202513',1,'version.proposed',1,2,NULL,'v2 (rename)');
+INSERT INTO "audit" VALUES(1,1,'2026-12-29 06:14:13.275358',NULL,'person.added',NULL,NULL,NULL,'local as admin');
+INSERT INTO "audit" VALUES(2,1,'2026-12-29 06:14:13.292921',1,'project.created',NULL,NULL,NULL,'repository');
+INSERT INTO "audit" VALUES(3,1,'2026-12-29 06:14:13.293957',1,'repository.registered',NULL,NULL,NULL,'/repository');
+INSERT INTO "audit" VALUES(4,1,'2026-12-29 06:14:13.313590',1,'rule.imported',1,1,NULL,'AGENTS.md');
+INSERT INTO "audit" VALUES(5,1,'2026-12-29 06:14:13.348979',1,'finding.opened',1,NULL,1,'src/old.py');
+INSERT INTO "audit" VALUES(6,1,'2026-12-29 06:14:14.333809',1,'finding.accepted',1,NULL,1,'');
+INSERT INTO "audit" VALUES(7,1,'2026-12-29 06:14:15.131999',1,'version.proposed',1,2,NULL,'v2 (rename)');
 CREATE TABLE finding_links (
 	version_id INTEGER NOT NULL, 
 	finding_id INTEGER NOT NULL, 
@@ -74,7 +74,7 @@ CREATE TABLE findings (
 	CONSTRAINT fk_findings_repository_id FOREIGN KEY(repository_id) REFERENCES repositories (id), 
 	CONSTRAINT fk_findings_author_id FOREIGN KEY(author_id) REFERENCES users (id)
 );
-INSERT INTO "findings" VALUES(1,1,1,1,'7b1159077a733fb7c732b8f9343a6dfb','path','src/old.py','src/old.py was renamed in fef3950 and is now src/new.py.','AGENTS.md',2,'src/new.py','[{"commit": "fef3950a31187990c43723e8bc7c79afbe881b03", "path": "src/old.py", "lines": null, "excerpt": "renamed: src/old.py -> src/new.py", "side": "change"}]',NULL,NULL,'accepted','2026-12-26 11:04:41.329999',NULL);
+INSERT INTO "findings" VALUES(1,1,1,1,'7b1159077a733fb7c732b8f9343a6dfb','path','src/old.py','src/old.py was renamed in 6b3c020 and is now src/new.py.','AGENTS.md',2,'src/new.py','[{"commit": "6b3c02022ad09b01cf11c95d82279db49e5ea2cb", "path": "src/old.py", "lines": null, "excerpt": "renamed: src/old.py -> src/new.py", "side": "change"}]',NULL,NULL,'accepted','2026-12-29 06:14:13.346794',NULL);
 CREATE TABLE idempotency_keys (
 	digest TEXT NOT NULL, 
 	request_digest TEXT NOT NULL, 
@@ -122,9 +122,9 @@ CREATE TABLE ifcurrent_decisions (
 	keep_until DOUBLE NOT NULL, gate_seconds DOUBLE, observed BOOLEAN, 
 	PRIMARY KEY (id)
 );
-INSERT INTO "ifcurrent_decisions" VALUES('01a2b206363f4f024b5a107624f534fa','ImportRules','27b627c4e769e46381d19a70cedddba4',NULL,NULL,'APPLIED',NULL,'{"versions":[["clone","ca7fed41a67c3532","ca7fed41a67c3532",1],["rules","187355b101e4d1f6","187355b101e4d1f6",0],["placements","187355b101e4d1f6","187355b101e4d1f6",0],["due","187355b101e4d1f6","187355b101e4d1f6",0]],"scopes":["workspace:1"]}',1.79828308127914404876e+09,1.79828308128450107573e+09,1.80605908128450107575e+09,1.47787299993069609627e-02,NULL);
-INSERT INTO "ifcurrent_decisions" VALUES('01a2b206365776a339c2a4c97f17760c','ScanRepository','1f360b7f4a5d8520d5d0c9b0742068f0',NULL,NULL,'APPLIED',NULL,'{"versions":[["clone","ca7fed41a67c3532","ca7fed41a67c3532",1],["rules","36e711c3adb114b5","36e711c3adb114b5",1],["files","8ac3e35c2cc3e71c","8ac3e35c2cc3e71c",1],["history","9524b35ecc8a9ada","9524b35ecc8a9ada",1],["judged_commit","9524b35ecc8a9ada","9524b35ecc8a9ada",1]],"scopes":["workspace:1"]}',1.79828308130349302298e+09,1.79828308132260704038e+09,1.80605908132260656361e+09,1.28409730004932498559e-02,NULL);
-INSERT INTO "ifcurrent_decisions" VALUES('01a2b2063dbbe5a47b72fd7bc2a2df41','DraftVersion','5aa56b7aa073df1aeb8d461897f4cc36',NULL,NULL,'APPLIED',NULL,'{"versions":[["text","ce8eab014f896227","ce8eab014f896227",1],["findings","69172e9dd06feff9","69172e9dd06feff9",1]],"scopes":["workspace:1"],"evidence":{"stamp":"7c0ca857b6294fe781a10fad8a0e768a","origin":"rename","model":null}}',1.79828308319542098047e+09,1798283083.19656,1.80605908319656014446e+09,NULL,NULL);
+INSERT INTO "ifcurrent_decisions" VALUES('01a2c06f5c353ec1f0d6e0b3e78ef9d3','ImportRules','27b627c4e769e46381d19a70cedddba4',NULL,NULL,'APPLIED',NULL,'{"versions":[["clone","2d25752990b9f25d","2d25752990b9f25d",1],["rules","187355b101e4d1f6","187355b101e4d1f6",0],["placements","187355b101e4d1f6","187355b101e4d1f6",0],["due","187355b101e4d1f6","187355b101e4d1f6",0]],"scopes":["workspace:1"]}',1.7985248533017408847e+09,1.79852485330704498292e+09,1.80630085330704522137e+09,NULL,NULL);
+INSERT INTO "ifcurrent_decisions" VALUES('01a2c06f5c48706794c9a2efaf49c97e','ScanRepository','1f360b7f4a5d8520d5d0c9b0742068f0',NULL,NULL,'APPLIED',NULL,'{"versions":[["clone","2d25752990b9f25d","2d25752990b9f25d",1],["rules","36e711c3adb114b5","36e711c3adb114b5",1],["files","8ac3e35c2cc3e71c","8ac3e35c2cc3e71c",1],["edits","187355b101e4d1f6","187355b101e4d1f6",0],["history","9524b35ecc8a9ada","9524b35ecc8a9ada",1],["judged_commit","9524b35ecc8a9ada","9524b35ecc8a9ada",1]],"scopes":["workspace:1"]}',1.79852485332024598116e+09,1.79852485333942198756e+09,1.80630085333942222601e+09,1.12373039992235135287e-02,NULL);
+INSERT INTO "ifcurrent_decisions" VALUES('01a2c06f635625a85d74e9f845316798','DraftVersion','5aa56b7aa073df1aeb8d461897f4cc36',NULL,NULL,'APPLIED',NULL,'{"versions":[["text","ce8eab014f896227","ce8eab014f896227",1],["findings","bca39a28851bbbdb","bca39a28851bbbdb",1]],"scopes":["workspace:1"],"evidence":{"stamp":"7a92efad184e4abfbb6b055e03cfe84d","origin":"rename","model":null}}',1.79852485512654089927e+09,1.79852485512739610666e+09,1.80630085512739610668e+09,NULL,NULL);
 CREATE TABLE ifcurrent_items (
 	id TEXT NOT NULL, 
 	scope TEXT NOT NULL, 
@@ -274,7 +274,7 @@ CREATE TABLE repositories (
 	CONSTRAINT fk_repositories_workspace_id FOREIGN KEY(workspace_id) REFERENCES tenants (id), 
 	CONSTRAINT fk_repositories_project_id FOREIGN KEY(project_id) REFERENCES projects (id)
 );
-INSERT INTO "repositories" VALUES(1,1,1,'repository','/repository','fef3950a31187990c43723e8bc7c79afbe881b03','fef3950a31187990c43723e8bc7c79afbe881b03','2026-12-26 11:04:41.334361','[]',X'86A468656164D92866656633393530613331313837393930633433373233653862633763373961666265383831623033A363757490A7636F6D6D69747391D92866656633393530613331313837393930633433373233653862633763373961666265383831623033A5706174687381AA7372632F6F6C642E7079919200AA7372632F6E65772E7079A56E616D657380A6666F726D617401',NULL);
+INSERT INTO "repositories" VALUES(1,1,1,'repository','/repository','6b3c02022ad09b01cf11c95d82279db49e5ea2cb','6b3c02022ad09b01cf11c95d82279db49e5ea2cb','2026-12-29 06:14:13.349700','[]',X'86A468656164D92836623363303230323261643039623031636631316339356438323237396462343965356561326362A363757490A7636F6D6D69747391D92836623363303230323261643039623031636631316339356438323237396462343965356561326362A5706174687381AA7372632F6F6C642E7079919200AA7372632F6E65772E7079A56E616D657380A6666F726D617401',NULL);
 CREATE TABLE reviews (
 	version_id INTEGER NOT NULL, 
 	job_id BIGINT, 
@@ -365,10 +365,10 @@ CREATE TABLE versions (
 );
 INSERT INTO "versions" VALUES(1,1,1,1,NULL,'# Layout
 
-The parser is in `src/old.py`.','Imported from AGENTS.md.','import',NULL,NULL,'[]',0,'762c4b3907c4441589f9d32de18f6fa9','2026-12-26 11:04:41.291393','approved',NULL,'','2026-12-26 11:04:41.291398');
+The parser is in `src/old.py`.','Imported from AGENTS.md.','import',NULL,NULL,'[]',0,'e97e16da7388482f8bb9bc4efc26e16b','2026-12-29 06:14:13.311796','approved',NULL,'','2026-12-29 06:14:13.311800');
 INSERT INTO "versions" VALUES(2,1,1,2,1,'# Layout
 
-The parser is in `src/new.py`.','src/old.py was renamed in fef3950 and is now src/new.py.','rename',NULL,NULL,'[{"commit": "fef3950a31187990c43723e8bc7c79afbe881b03", "path": "src/old.py", "lines": null, "excerpt": "renamed: src/old.py -> src/new.py", "side": "change"}]',0,'7c0ca857b6294fe781a10fad8a0e768a','2026-12-26 11:04:43.200286','proposed',NULL,'','2026-12-26 11:04:43.200291');
+The parser is in `src/new.py`.','src/old.py was renamed in 6b3c020 and is now src/new.py.','rename',NULL,NULL,'[{"commit": "6b3c02022ad09b01cf11c95d82279db49e5ea2cb", "path": "src/old.py", "lines": null, "excerpt": "renamed: src/old.py -> src/new.py", "side": "change"}]',0,'7a92efad184e4abfbb6b055e03cfe84d','2026-12-29 06:14:15.130459','proposed',NULL,'','2026-12-29 06:14:15.130462');
 CREATE INDEX ix_memberships_tenant_id ON memberships (tenant_id);
 CREATE INDEX ix_password_attempts_address_digest ON password_attempts (address_digest);
 CREATE INDEX ix_password_attempts_name_digest ON password_attempts (name_digest);
@@ -376,30 +376,30 @@ CREATE INDEX ix_password_attempts_at ON password_attempts (at);
 CREATE INDEX ix_idempotency_keys_created_at ON idempotency_keys (created_at);
 CREATE INDEX ix_projects_workspace_id ON projects (workspace_id);
 CREATE INDEX ix_repositories_workspace_id ON repositories (workspace_id);
-CREATE INDEX ix_rules_workspace_id ON rules (workspace_id);
 CREATE INDEX ix_rules_project_id ON rules (project_id);
+CREATE INDEX ix_rules_workspace_id ON rules (workspace_id);
 CREATE INDEX ix_versions_workspace_id ON versions (workspace_id);
 CREATE INDEX ix_findings_repository_id ON findings (repository_id);
 CREATE INDEX ix_findings_workspace_id ON findings (workspace_id);
-CREATE INDEX ix_finding_links_workspace_id ON finding_links (workspace_id);
 CREATE INDEX ix_finding_links_finding_id ON finding_links (finding_id);
-CREATE INDEX ix_placements_repository_id ON placements (repository_id);
+CREATE INDEX ix_finding_links_workspace_id ON finding_links (workspace_id);
 CREATE INDEX ix_placements_workspace_id ON placements (workspace_id);
+CREATE INDEX ix_placements_repository_id ON placements (repository_id);
 CREATE INDEX ix_placements_rule_id ON placements (rule_id);
 CREATE INDEX ix_audit_workspace_id ON audit (workspace_id);
 CREATE INDEX ix_audit_rule_id ON audit (rule_id);
 CREATE INDEX ifcurrent_decisions_job ON ifcurrent_decisions (job_id) WHERE job_id IS NOT NULL;
 CREATE INDEX ifcurrent_decisions_keyed ON ifcurrent_decisions ("key", decided_at) WHERE key IS NOT NULL;
-CREATE INDEX ifcurrent_decisions_expiry ON ifcurrent_decisions (keep_until);
 CREATE UNIQUE INDEX ifcurrent_decisions_key ON ifcurrent_decisions ("key") WHERE key IS NOT NULL AND outcome = 'APPLIED';
+CREATE INDEX ifcurrent_decisions_expiry ON ifcurrent_decisions (keep_until);
 CREATE INDEX ifcurrent_decisions_newest ON ifcurrent_decisions (decided_at);
 CREATE INDEX ifcurrent_changes_key ON ifcurrent_changes (scope, "key");
-CREATE UNIQUE INDEX ifcurrent_jobs_merge ON ifcurrent_jobs (task, merge_key) WHERE merge_key IS NOT NULL;
-CREATE INDEX ifcurrent_jobs_deadline ON ifcurrent_jobs (deadline) WHERE deadline IS NOT NULL AND state != 'done';
-CREATE INDEX ifcurrent_jobs_due ON ifcurrent_jobs (task, due_at, id) WHERE state = 'waiting';
-CREATE INDEX ifcurrent_jobs_parked ON ifcurrent_jobs (parked_on, due_at) WHERE parked_on IS NOT NULL;
 CREATE INDEX ifcurrent_jobs_active ON ifcurrent_jobs (state, due_at) WHERE state = 'running' OR state = 'held' OR state = 'parked' OR state = 'suspect';
 CREATE INDEX ifcurrent_jobs_outcome ON ifcurrent_jobs (outcome, finished_at) WHERE outcome IS NOT NULL;
+CREATE INDEX ifcurrent_jobs_deadline ON ifcurrent_jobs (deadline) WHERE deadline IS NOT NULL AND state != 'done';
+CREATE UNIQUE INDEX ifcurrent_jobs_merge ON ifcurrent_jobs (task, merge_key) WHERE merge_key IS NOT NULL;
+CREATE INDEX ifcurrent_jobs_due ON ifcurrent_jobs (task, due_at, id) WHERE state = 'waiting';
+CREATE INDEX ifcurrent_jobs_parked ON ifcurrent_jobs (parked_on, due_at) WHERE parked_on IS NOT NULL;
 CREATE INDEX ifcurrent_job_events_job ON ifcurrent_job_events (job_id);
 CREATE INDEX ifcurrent_decisions_unobserved ON ifcurrent_decisions (pinned_at) WHERE observed IS NULL;
 CREATE INDEX ifcurrent_jobs_unobserved ON ifcurrent_jobs (enqueued_at) WHERE coalesce(observed, '') != coalesce(CASE WHEN state = 'parked' THEN state ELSE outcome || ' ' || CAST(fence AS TEXT) END, '');
