@@ -1,6 +1,6 @@
 """A section that somebody edited or removed in the file is offered as a new version."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -29,6 +29,7 @@ from ifcurrent_apps.rules.rulebook.versions import (
     Wording,
     add_version,
     conclude,
+    link_findings,
 )
 
 
@@ -95,8 +96,7 @@ def offer(edit: Edit, repository_id: int, found: list[HandEdit], unread: set[str
         each = standing[opened.version_id, opened.fingerprint]
         earlier = rejected.get((opened.file, opened.subject))
         if earlier and earlier.text == each.text:  # only the rule has moved on: the verdict holds
-            link = {"version_id": earlier.version_id, "finding_id": opened.id}
-            edit.tx.execute(finding_links.insert().values(workspace_id=edit.workspace_id, **link))
+            link_findings(edit.tx, each.rule, earlier.version_id, [opened])
         else:
             add_version(edit, each.rule, each.wording(edit.tx), [opened])
 
@@ -121,20 +121,22 @@ def offer_for(tx: sa.Connection, finding: Finding) -> Offer | None:
 
 def rejected_edits(tx: sa.Connection, repository_id: int) -> Rejected:
     """Those that the files still have."""
-    return {
-        (finding.file, finding.subject): offered
-        for finding in _standing(tx, repository_id)
-        if (offered := offer_for(tx, finding)) and offered.status == VersionStatus.REJECTED
-    }
+    offers = _offers(tx, repository_id, VersionStatus.REJECTED)
+    return {(finding.file, finding.subject): offered for finding, offered in offers}
 
 
 def waiting_edits(tx: sa.Connection, repository_id: int) -> dict[int, str]:
     """By rule, the text of an edit that has no verdict yet."""
-    return {
-        finding.rule_id: offered.text
-        for finding in _standing(tx, repository_id)
-        if (offered := offer_for(tx, finding)) and offered.status == VersionStatus.PROPOSED
-    }
+    offers = _offers(tx, repository_id, VersionStatus.PROPOSED)
+    return {finding.rule_id: offered.text for finding, offered in offers}
+
+
+def _offers(
+    tx: sa.Connection, repository_id: int, status: VersionStatus
+) -> Iterator[tuple[Finding, Offer]]:
+    for finding in _standing(tx, repository_id):
+        if (offered := offer_for(tx, finding)) and offered.status == status:
+            yield finding, offered
 
 
 def _standing(tx: sa.Connection, repository_id: int) -> Iterable[Finding]:

@@ -144,12 +144,18 @@ def add_version(
         "evidence": msgspec.to_builtins(evidence_of(resolves)),
     }
     (version_id,) = edit.insert_each(versions, [columns])
-    if resolves:
-        link = finding_links.insert().values(workspace_id=rule.workspace_id, version_id=version_id)
-        edit.tx.execute(link, [{"finding_id": finding.id} for finding in resolves])
+    link_findings(edit.tx, rule, version_id, resolves)
     detail = f"v{number} ({wording.model or wording.origin})"
     edit.record("version.proposed", detail, rule_id=rule.id, version_id=version_id)
     return version_id, number
+
+
+def link_findings(
+    tx: sa.Connection, rule: Rule, version_id: int, resolves: Sequence[Finding]
+) -> None:
+    if resolves:
+        link = finding_links.insert().values(workspace_id=rule.workspace_id, version_id=version_id)
+        tx.execute(link, [{"finding_id": finding.id} for finding in resolves])
 
 
 def version_row(edit: Edit, rule_id: int, number: int, wording: Wording) -> dict[str, object]:
