@@ -41,7 +41,7 @@ def retention_with(chosen: Mapping[Outcome, timedelta]) -> dict[Outcome, timedel
                 f"`retention` maps final outcomes ({', '.join(RETENTION)}) to timedeltas that are "
                 f"not negative, but it has {outcome}: {period!r}."
             )
-    return {outcome: chosen.get(outcome, period) for outcome, period in RETENTION.items()}
+    return {**RETENTION, **chosen}
 
 
 def ticks(backend: SqlBackend, retention: Mapping[Outcome, timedelta]) -> list[Tick]:
